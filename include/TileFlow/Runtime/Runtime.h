@@ -54,6 +54,92 @@ typedef struct TileFlowKernel {
 } TileFlowKernel;
 
 //===----------------------------------------------------------------------===//
+// Called by the host
+//===----------------------------------------------------------------------===//
+
+typedef enum TileFlowTarget {
+  TILEFLOW_CUDA = 0,
+  TILEFLOW_CPU = 1,
+  TILEFLOW_SIM = 2,
+} TileFlowTarget;
+
+/// As a `device`: that of the thread's CUDA context, or without one the first.
+enum { TILEFLOW_CURRENT_DEVICE = -1 };
+
+/// Calls a program that was compiled for `target`. On cuda the work is queued
+/// on `stream` of `device`, and a fault of earlier work that nobody has been
+/// told of fails the call before it starts. Other targets ignore both, and
+/// finish the work.
+TILEFLOW_API int32_t tileflow_run(TileFlowProgram program, int32_t target,
+                                  int32_t device, void *stream,
+                                  const int64_t *arguments);
+
+/// tileflow_run for languages that pay for each foreign argument: `slots` holds
+/// the program, target, device and stream, then the program's arguments.
+TILEFLOW_API int32_t tileflow_run_packed(const int64_t *slots);
+
+/// The message of this thread's last failure, valid until its next.
+TILEFLOW_API const char *tileflow_last_error(void);
+
+/// Waits for a stream, and reports the faults of kernels on its device.
+TILEFLOW_API int32_t tileflow_synchronize_stream(int32_t device, void *stream);
+
+/// Waits for every device that has been used, and reports their faults.
+TILEFLOW_API int32_t tileflow_synchronize(void);
+
+/// The number of threads that share a launch on cpu.
+TILEFLOW_API int32_t tileflow_cpu_threads(void);
+
+typedef struct TileFlowDeviceInfo {
+  char name[128];
+  int32_t ordinal;
+  /// The compute capability.
+  int32_t major, minor;
+  /// 1000 * major + 10 * minor of the newest CUDA that the driver supports.
+  int32_t driverVersion;
+  int64_t memoryBytes;
+  /// The workspace pool: what it holds, and how much of that is in use.
+  int64_t reservedBytes, usedBytes;
+} TileFlowDeviceInfo;
+
+/// Fails, with the reason, if there is no GPU to use.
+TILEFLOW_API int32_t tileflow_device_count(int32_t *count);
+TILEFLOW_API int32_t tileflow_device_info(int32_t device,
+                                          TileFlowDeviceInfo *info);
+TILEFLOW_API int32_t tileflow_device_of(const void *address, int32_t *device);
+
+/// Takes and returns memory of the workspace pool, in the order of `stream`.
+TILEFLOW_API int32_t tileflow_device_allocate(int32_t device, void *stream,
+                                              int64_t bytes, void **address);
+TILEFLOW_API int32_t tileflow_device_free(int32_t device, void *stream,
+                                          void *address);
+
+/// Copies to or from the host in the order of `stream`, and waits for the copy.
+TILEFLOW_API int32_t tileflow_device_copy(int32_t device, void *stream,
+                                          void *to, const void *from,
+                                          int64_t bytes);
+
+/// Global memory traffic in one direction. A request is one instruction of one
+/// warp with an active lane, and moves each 32-byte sector that it touches.
+typedef struct TileFlowTransfers {
+  int64_t requests;
+  int64_t sectors;
+  /// What the lanes asked for.
+  int64_t bytes;
+} TileFlowTransfers;
+
+/// The sum over the launches of one kernel. Atomics count as stores.
+typedef struct TileFlowTraffic {
+  const char *kernel;
+  int64_t launches;
+  TileFlowTransfers loads, stores;
+} TileFlowTraffic;
+
+/// Gives the number of kernels that this thread's last call on sim launched,
+/// and their traffic, which is valid until its next.
+TILEFLOW_API int64_t tileflow_sim_traffic(const TileFlowTraffic **traffic);
+
+//===----------------------------------------------------------------------===//
 // Called by compiled programs
 //===----------------------------------------------------------------------===//
 

@@ -1,0 +1,112 @@
+//===- Driver.h - The CUDA driver, opened at run time -----------*- C++ -*-===//
+//
+// The part of cuda.h that the runtime uses, so that building needs no toolkit.
+// Everything here exists from CUDA 12.0 on.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TILEFLOW_LIB_RUNTIME_CUDA_DRIVER_H
+#define TILEFLOW_LIB_RUNTIME_CUDA_DRIVER_H
+
+#include "Status.h"
+
+#include <cstddef>
+
+namespace tileflow::runtime::cuda {
+
+using Result = int;
+using Context = struct OpaqueContext *;
+using Library = struct OpaqueLibrary *;
+using Kernel = struct OpaqueKernel *;
+using MemoryPool = struct OpaqueMemoryPool *;
+using Stream = void *;
+
+enum DeviceAttribute : int { CapabilityMajor = 75, CapabilityMinor = 76 };
+enum PointerAttribute : int { DeviceOrdinal = 9 };
+enum PoolAttribute : int {
+  ReleaseThreshold = 4,
+  ReservedBytes = 5,
+  UsedBytes = 7
+};
+enum HostAllocFlags : unsigned { Portable = 1, DeviceMap = 2 };
+enum CaptureMode : int { Relaxed = 2 };
+enum CaptureStatus : int { NotCapturing = 0 };
+enum LaunchKey : uintptr_t { End = 0, BufferPointer = 1, BufferSize = 2 };
+
+/// CUmemPoolProps, set to describe memory of one device.
+struct PoolProperties {
+  int allocationType = 1;
+  int handleTypes = 0;
+  int locationType = 1;
+  int device = 0;
+  char unused[72] = {};
+};
+
+// Name, version suffix and parameters. A CUdeviceptr is passed as a pointer.
+#define TILEFLOW_CUDA_FUNCTIONS(X)                                             \
+  X(cuInit, "", unsigned)                                                      \
+  X(cuDriverGetVersion, "", int *)                                             \
+  X(cuGetErrorString, "", Result, const char **)                               \
+  X(cuDeviceGetCount, "", int *)                                               \
+  X(cuDeviceGetName, "", char *, int, int)                                     \
+  X(cuDeviceGetAttribute, "", int *, DeviceAttribute, int)                     \
+  X(cuDeviceTotalMem, "_v2", size_t *, int)                                    \
+  X(cuDevicePrimaryCtxRetain, "", Context *, int)                              \
+  X(cuCtxGetDevice, "", int *)                                                 \
+  X(cuCtxPushCurrent, "_v2", Context)                                          \
+  X(cuCtxPopCurrent, "_v2", Context *)                                         \
+  X(cuCtxSynchronize, "", void)                                                \
+  X(cuLibraryLoadData, "", Library *, const void *, int *, void **, unsigned,  \
+    int *, void **, unsigned)                                                  \
+  X(cuLibraryGetKernel, "", Kernel *, Library, const char *)                   \
+  X(cuLaunchKernel, "", Kernel, unsigned, unsigned, unsigned, unsigned,        \
+    unsigned, unsigned, unsigned, Stream, void **, void **)                    \
+  X(cuMemPoolCreate, "", MemoryPool *, const PoolProperties *)                 \
+  X(cuMemPoolSetAttribute, "", MemoryPool, PoolAttribute, void *)              \
+  X(cuMemPoolGetAttribute, "", MemoryPool, PoolAttribute, void *)              \
+  X(cuMemAllocFromPoolAsync, "", void **, size_t, MemoryPool, Stream)          \
+  X(cuMemFreeAsync, "", void *, Stream)                                        \
+  X(cuMemHostAlloc, "", void **, size_t, unsigned)                             \
+  X(cuMemcpyAsync, "", void *, const void *, size_t, Stream)                   \
+  X(cuPointerGetAttribute, "", void *, PointerAttribute, const void *)         \
+  X(cuStreamSynchronize, "", Stream)                                           \
+  X(cuStreamIsCapturing, "", Stream, CaptureStatus *)                          \
+  X(cuThreadExchangeStreamCaptureMode, "", CaptureMode *)
+
+struct Driver {
+#define TILEFLOW_DECLARE(name, version, ...) Result (*name)(__VA_ARGS__);
+  TILEFLOW_CUDA_FUNCTIONS(TILEFLOW_DECLARE)
+#undef TILEFLOW_DECLARE
+  int numDevices;
+};
+
+/// Valid once openDriver has succeeded.
+extern Driver driver;
+
+/// Fails, with the reason, unless there is a driver and a device.
+Status openDriver();
+
+/// Fails with "cannot <action> <subject>: <the driver's reason>".
+Status failWith(Result result, const char *action, const char *subject);
+
+inline Status check(Result result, const char *action,
+                    const char *subject = nullptr) {
+  return result ? failWith(result, action, subject) : TILEFLOW_OK;
+}
+
+/// Permits one-time set-up while a graph is being captured, which the driver
+/// would otherwise take for work that the graph misses.
+class SetupScope {
+public:
+  SetupScope() { driver.cuThreadExchangeStreamCaptureMode(&mode); }
+  ~SetupScope() { driver.cuThreadExchangeStreamCaptureMode(&mode); }
+  SetupScope(const SetupScope &) = delete;
+  SetupScope &operator=(const SetupScope &) = delete;
+
+private:
+  CaptureMode mode = Relaxed;
+};
+
+} // namespace tileflow::runtime::cuda
+
+#endif // TILEFLOW_LIB_RUNTIME_CUDA_DRIVER_H

@@ -1,0 +1,68 @@
+//===- Call.cpp - The workspace of a call ---------------------------------===//
+
+#include "Call.h"
+
+#include <algorithm>
+
+using namespace tileflow::runtime;
+
+/// Leaves at most 16 sizes between one power of two and the next, so that a
+/// transient that grows with a loop seldom needs a new block.
+static size_t roundUpToSizeClass(size_t bytes) {
+  size_t step = 256;
+  while (step * 32 < bytes)
+    step *= 2;
+  return std::max(step, (bytes + step - 1) / step * step);
+}
+
+Status TileFlowCall::run(TileFlowProgram program, const int64_t *arguments) {
+  Status status = program(this, arguments);
+  for (const Block &block : workspace)
+    returnBlock(block.address, block.bytes);
+  workspace.clear();
+  return status;
+}
+
+Status TileFlowCall::allocate(int64_t bytes, void **address) {
+  if (bytes < 0)
+    return fail(TILEFLOW_DEVICE_FAILED,
+                "out of memory: the size of a temporary array overflows");
+  size_t size = roundUpToSizeClass(bytes);
+
+  // A much larger block is left for the transient that needs it.
+  Block *best = nullptr;
+  for (Block &block : workspace)
+    if (!block.inUse && block.bytes >= size && block.bytes / 4 <= size &&
+        (!best || block.bytes < best->bytes))
+      best = &block;
+  if (best) {
+    best->inUse = true;
+    *address = best->address;
+    return TILEFLOW_OK;
+  }
+
+  returnIdleBlocksBelow(size);
+  workspace.reserve(workspace.size() + 1);
+  if (acquireBlock(size, address)) {
+    returnIdleBlocksBelow(SIZE_MAX);
+    if (Status status = acquireBlock(size, address))
+      return status;
+  }
+  workspace.push_back({*address, size, true});
+  return TILEFLOW_OK;
+}
+
+void TileFlowCall::release(void *address) {
+  for (Block &block : workspace)
+    if (block.address == address)
+      block.inUse = false;
+}
+
+void TileFlowCall::returnIdleBlocksBelow(size_t bytes) {
+  auto idle = std::partition(
+      workspace.begin(), workspace.end(),
+      [&](const Block &block) { return block.inUse || block.bytes >= bytes; });
+  for (auto block = idle; block != workspace.end(); ++block)
+    returnBlock(block->address, block->bytes);
+  workspace.erase(idle, workspace.end());
+}

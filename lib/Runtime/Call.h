@@ -1,0 +1,64 @@
+//===- Call.h - The interface of a target -----------------------*- C++ -*-===//
+//
+// A target is a subclass of TileFlowCall, which lives on the stack of
+// tileflow_run for the length of one call.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TILEFLOW_LIB_RUNTIME_CALL_H
+#define TILEFLOW_LIB_RUNTIME_CALL_H
+
+#include "Status.h"
+
+#include <cstddef>
+#include <vector>
+
+struct TileFlowCall {
+  using Status = tileflow::runtime::Status;
+
+  TileFlowCall() = default;
+  TileFlowCall(const TileFlowCall &) = delete;
+  TileFlowCall &operator=(const TileFlowCall &) = delete;
+  virtual ~TileFlowCall() = default;
+
+  /// Runs `program`, then returns all its workspace to the target.
+  Status run(TileFlowProgram program, const int64_t *arguments);
+
+  /// These hand out the blocks that the target provides. A call is one ordered
+  /// sequence of work, so a released block can be handed out again at once.
+  virtual Status allocate(int64_t bytes, void **address);
+  void release(void *address);
+
+  /// `blocks` is positive.
+  virtual Status launch(TileFlowKernel &kernel, int64_t blocks,
+                        const int64_t *parameters, int64_t numParameters) = 0;
+  virtual Status fetch(void *host, const void *element, int64_t bytes) = 0;
+  virtual Status getFaultFlag(const char *message, void **flag) = 0;
+
+protected:
+  virtual Status acquireBlock(size_t bytes, void **address) = 0;
+  /// Cannot fail, so that it never hides the error that ended a call.
+  virtual void returnBlock(void *address, size_t bytes) = 0;
+
+private:
+  struct Block {
+    void *address;
+    size_t bytes;
+    bool inUse;
+  };
+
+  void returnIdleBlocksBelow(size_t bytes);
+
+  std::vector<Block> workspace;
+};
+
+namespace tileflow::runtime {
+
+Status runOnCUDA(TileFlowProgram program, int32_t ordinal, void *stream,
+                 const int64_t *arguments);
+Status runOnCPU(TileFlowProgram program, const int64_t *arguments);
+Status runOnSimulator(TileFlowProgram program, const int64_t *arguments);
+
+} // namespace tileflow::runtime
+
+#endif // TILEFLOW_LIB_RUNTIME_CALL_H

@@ -1,0 +1,70 @@
+//===- Runtime.cpp - The entry points that all targets share --------------===//
+
+#include "Call.h"
+
+using namespace tileflow::runtime;
+
+static thread_local std::string lastError;
+
+Status tileflow::runtime::fail(Status status, std::string message) {
+  lastError = std::move(message);
+  return status;
+}
+
+const char *tileflow_last_error() { return lastError.c_str(); }
+
+int32_t tileflow_run(TileFlowProgram program, int32_t target, int32_t device,
+                     void *stream, const int64_t *arguments) {
+  return guarded([&] {
+    switch (target) {
+    case TILEFLOW_CUDA:
+      return runOnCUDA(program, device, stream, arguments);
+    case TILEFLOW_CPU:
+      return runOnCPU(program, arguments);
+    case TILEFLOW_SIM:
+      return runOnSimulator(program, arguments);
+    default:
+      return fail(TILEFLOW_DEVICE_FAILED,
+                  "there is no target " + std::to_string(target));
+    }
+  });
+}
+
+int32_t tileflow_run_packed(const int64_t *slots) {
+  return tileflow_run(reinterpret_cast<TileFlowProgram>(slots[0]),
+                      static_cast<int32_t>(slots[1]),
+                      static_cast<int32_t>(slots[2]),
+                      reinterpret_cast<void *>(slots[3]), slots + 4);
+}
+
+int32_t tileflow_launch(TileFlowCall *call, TileFlowKernel *kernel,
+                        int64_t blocks, const int64_t *parameters,
+                        int64_t numParameters) {
+  if (blocks <= 0)
+    return TILEFLOW_OK;
+  return guarded(
+      [&] { return call->launch(*kernel, blocks, parameters, numParameters); });
+}
+
+int32_t tileflow_allocate(TileFlowCall *call, int64_t bytes, void **address) {
+  return guarded([&] { return call->allocate(bytes, address); });
+}
+
+int32_t tileflow_release(TileFlowCall *call, void *address) {
+  call->release(address);
+  return TILEFLOW_OK;
+}
+
+int32_t tileflow_fetch(TileFlowCall *call, void *host, const void *element,
+                       int64_t bytes) {
+  return guarded([&] { return call->fetch(host, element, bytes); });
+}
+
+int32_t tileflow_fault_flag(TileFlowCall *call, const char *message,
+                            void **flag) {
+  return guarded([&] { return call->getFaultFlag(message, flag); });
+}
+
+int32_t tileflow_fail(TileFlowCall *, const char *message) {
+  return guarded([&] { return fail(TILEFLOW_CHECK_FAILED, message); });
+}

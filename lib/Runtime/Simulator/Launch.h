@@ -1,0 +1,83 @@
+//===- Launch.h - Running the threads of a kernel ---------------*- C++ -*-===//
+
+#ifndef TILEFLOW_LIB_RUNTIME_SIMULATOR_LAUNCH_H
+#define TILEFLOW_LIB_RUNTIME_SIMULATOR_LAUNCH_H
+
+#include "Simulator/Fiber.h"
+#include "Simulator/Memory.h"
+#include "Status.h"
+
+#include <random>
+
+namespace tileflow::runtime::sim {
+
+/// Runs the blocks of a launch one at a time, and the threads of a block each
+/// until it waits. A fiber runs thread after thread, and only a thread that
+/// waits keeps one to itself.
+class Launch {
+public:
+  Launch(const TileFlowKernel &kernel, const int64_t *parameters,
+         std::minstd_rand &random, TileFlowTraffic &traffic);
+
+  Status run(int64_t blocks);
+
+  /// The rest is for simulated threads; see Runtime.h.
+  int64_t getBlock() const { return block; }
+  int32_t getThread() const { return current; }
+  void *getShared() { return memory.getShared(); }
+  void access(const TileFlowAccess &access, const void *address, bool active,
+              bool inBounds);
+  void barrier(const char *where);
+  int32_t shuffle(const char *where, int32_t value, int32_t mask);
+
+private:
+  enum class State : uint8_t { Runnable, AtBarrier, AtShuffle, Finished };
+
+  struct Thread {
+    State state = State::Runnable;
+    Fiber *fiber = nullptr;
+    /// The barrier or shuffle that it waits at.
+    const char *where = nullptr;
+    int32_t offered = 0, mask = 0, received = 0;
+  };
+
+  Status runBlock();
+  /// The body of a fiber.
+  void runNewThreads();
+  Fiber &takeFiber();
+
+  /// Marks the current thread as waiting. Gives whether it is the last of
+  /// [begin, end), whose arrivals `count` counts, and all wait at one place.
+  bool arrive(State state, const char *where, int32_t begin, int32_t end,
+              int32_t &count);
+  void wake(int32_t begin, int32_t end);
+
+  Status report(const Fault &fault) const;
+  /// Explains why no thread can run, if some have not finished.
+  std::optional<Fault> findDivergence() const;
+
+  const TileFlowKernel &kernel;
+  const int64_t *parameters;
+  std::minstd_rand &random;
+  Memory memory;
+
+  int64_t block = 0;
+  int32_t current = 0;
+  std::vector<Thread> threads;
+  /// Threads yet to start, and threads that may go on; both run from the back.
+  std::vector<int32_t> unstarted, ready;
+  int32_t numAtBarrier = 0;
+  std::vector<int32_t> numAtShuffle;
+
+  Fiber *running = nullptr;
+  std::vector<Fiber *> idleFibers;
+  size_t numFibers = 0;
+
+  bool abandoned = false;
+  /// Not OK if the simulator itself ran out of memory.
+  Status failure = TILEFLOW_OK;
+};
+
+} // namespace tileflow::runtime::sim
+
+#endif // TILEFLOW_LIB_RUNTIME_SIMULATOR_LAUNCH_H

@@ -1,0 +1,81 @@
+//===- SimulatorCall.cpp - The sim target ---------------------------------===//
+
+#include "HostCall.h"
+#include "Simulator/Launch.h"
+
+#include <cstdlib>
+#include <cstring>
+
+using namespace tileflow::runtime;
+using namespace tileflow::runtime::sim;
+
+static thread_local Launch *currentLaunch;
+static thread_local std::vector<TileFlowTraffic> lastTraffic;
+
+static TileFlowTraffic &getTraffic(const TileFlowKernel &kernel) {
+  for (TileFlowTraffic &traffic : lastTraffic)
+    if (traffic.kernel == kernel.name)
+      return traffic;
+  return lastTraffic.emplace_back(TileFlowTraffic{kernel.name, 0, {}, {}});
+}
+
+static std::minstd_rand seedFromEnvironment() {
+  const char *text = std::getenv("TILEFLOW_SIM_SEED");
+  std::seed_seq seed = {text ? std::strtoul(text, nullptr, 10) : 0};
+  return std::minstd_rand(seed);
+}
+
+namespace {
+
+class SimulatorCall final : public HostCall {
+  Status allocate(int64_t bytes, void **address) override {
+    if (Status status = HostCall::allocate(bytes, address))
+      return status;
+    std::memset(*address, poison, bytes);
+    return TILEFLOW_OK;
+  }
+
+  Status launch(TileFlowKernel &kernel, int64_t blocks,
+                const int64_t *parameters, int64_t) override {
+    TileFlowTraffic &traffic = getTraffic(kernel);
+    ++traffic.launches;
+    Launch launch(kernel, parameters, random, traffic);
+    currentLaunch = &launch;
+    Status status = launch.run(blocks);
+    currentLaunch = nullptr;
+    return status ? status : checkFaultFlags();
+  }
+
+  /// Seeded for each call, so that a failure does not depend on earlier ones.
+  std::minstd_rand random = seedFromEnvironment();
+};
+
+} // namespace
+
+Status tileflow::runtime::runOnSimulator(TileFlowProgram program,
+                                         const int64_t *arguments) {
+  lastTraffic.clear();
+  return SimulatorCall().run(program, arguments);
+}
+
+int64_t tileflow_sim_traffic(const TileFlowTraffic **traffic) {
+  *traffic = lastTraffic.data();
+  return static_cast<int64_t>(lastTraffic.size());
+}
+
+int64_t tileflow_sim_block() { return currentLaunch->getBlock(); }
+
+int64_t tileflow_sim_thread() { return currentLaunch->getThread(); }
+
+void *tileflow_sim_shared() { return currentLaunch->getShared(); }
+
+void tileflow_sim_access(const TileFlowAccess *access, const void *address,
+                         int32_t active, int32_t inBounds) {
+  currentLaunch->access(*access, address, active != 0, inBounds != 0);
+}
+
+void tileflow_sim_barrier(const char *where) { currentLaunch->barrier(where); }
+
+int32_t tileflow_sim_shuffle(const char *where, int32_t value, int32_t mask) {
+  return currentLaunch->shuffle(where, value, mask);
+}
