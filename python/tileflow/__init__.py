@@ -1,0 +1,29 @@
+"""TileFlow compiles array programs for GPUs and CPUs."""
+
+from tileflow import options
+from tileflow.errors import ArgumentError, CheckError, CompileError, Error, ExecutionError
+from tileflow.manifest import Kernel, Variant
+from tileflow.program import Program
+from tileflow.runtime import Device, Traffic, Transfers, devices, sim_traffic, synchronize
+from tileflow.sources import compile
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "ArgumentError",
+    "CheckError",
+    "CompileError",
+    "Device",
+    "Error",
+    "ExecutionError",
+    "Kernel",
+    "Program",
+    "Traffic",
+    "Transfers",
+    "Variant",
+    "compile",
+    "devices",
+    "options",
+    "sim_traffic",
+    "synchronize",
+]

@@ -1,0 +1,139 @@
+"""A compiled program: its builds, and the choice among them at each call."""
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from tileflow import compiler, execution, runtime, shortcut
+from tileflow.binding import Binding
+from tileflow.compiler import Build, Request, Source
+from tileflow.errors import ArgumentError, ExecutionError
+from tileflow.manifest import Kernel
+from tileflow.options import Options
+from tileflow.shortcut import MISS, Shortcut
+
+STAGES = ("input", "df", "tile", "gpu", "llvm", "ptx")
+_DEFAULT_CHIP = "sm_90a"
+_MAX_FORMS = 64
+
+
+class Program:
+    """What `tileflow.compile` returns. Call it like the function that it came from."""
+
+    def __init__(
+        self,
+        source: Source,
+        options: Options,
+        closure: Callable[[], Mapping[str, Any]] | None = None,
+    ) -> None:
+        self._source = source
+        self._options = options
+        self._closure = closure
+        self._builds: dict[Request, Build] = {}
+        self._shortcuts: dict[tuple[Hashable, bool], Shortcut] = {}
+        self._latest_shortcut: shortcut.Call = lambda _args, _kwargs: MISS
+        self._default = self._request(options.target or ("cuda" if runtime.devices() else "cpu"))
+        self._manifest = self._build(self._default).manifest
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        """Run the program, and return its results: None, one array or a tuple."""
+        if self._closure:
+            kwargs = {**self._closure(), **kwargs}
+        results = self._latest_shortcut(args, kwargs)
+        return self._dispatch(args, kwargs) if results is MISS else results
+
+    def __repr__(self) -> str:
+        return f"<tileflow.Program {self._manifest.signature}>"
+
+    @property
+    def target(self) -> str:
+        """The target that was asked for, or else the default one."""
+        return self._default.target
+
+    @property
+    def kernels(self) -> list[Kernel]:
+        """The generated kernels, with the variants of each."""
+        return list(self._manifest.kernels)
+
+    def explain(self) -> str:
+        """Return the kernels, and the reasons behind them, as text."""
+        chip = f" ({self._default.chip})" if self._default.chip else ""
+        return self._manifest.explain(self.target + chip)
+
+    def ir(self, stage: str = "df", locations: bool = True) -> str:
+        """Return the program after a stage: "input", "df", "tile", "gpu", "llvm" or "ptx".
+
+        A stage that the program's target does not pass through is shown for cuda.
+        """
+        if stage not in STAGES:
+            raise ArgumentError(f"stage is {stage!r}, but must be one of {', '.join(STAGES)}")
+        if stage == "input":
+            return self._source.text.decode(errors="replace")
+        request = self._default
+        if stage == "ptx" or (stage == "gpu" and self.target == "cpu"):
+            request = self._request("cuda")
+        return compiler.lower(self._source, request, stage, locations=locations)
+
+    def _request(self, target: str, device: runtime.Device | None = None) -> Request:
+        chip = self._options.chip if target != "cpu" else None
+        if target == "cuda" and not chip:
+            chip = (device or runtime.device()).chip if runtime.devices() else _DEFAULT_CHIP
+        return Request(target, chip, self._options.widths)
+
+    def _build(self, request: Request) -> Build:
+        if request not in self._builds:
+            self._builds[request] = compiler.build(self._source, request)
+        return self._builds[request]
+
+    def _choose_target(self, binding: Binding) -> str:
+        if not binding.on_gpu:
+            has_arrays = binding.views.keys() & binding.given.keys()
+            return self._options.target or ("cpu" if has_arrays else self.target)
+        if self._options.target not in (None, "cuda"):
+            raise ArgumentError(
+                f"'{binding.on_gpu[0]}' is on a GPU, but the target is '{self.target}'; "
+                "copy it to the host, or compile for 'cuda'"
+            )
+        return "cuda"
+
+    def _choose_device(self, binding: Binding) -> runtime.Device:
+        for view in binding.views.values():
+            if view.device is not None:
+                return runtime.device(view.device)
+        try:
+            return runtime.device()
+        except ExecutionError as error:
+            raise ExecutionError(
+                f"cannot run {self._manifest.name} on target 'cuda': {error}; "
+                "targets 'cpu' and 'sim' need none"
+            ) from None
+
+    def _dispatch(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        form = shortcut.form_of(args, kwargs)
+        # One type of tensor may be on the host or on a GPU, and only the latter has a stream.
+        for on_gpu in (True, False):
+            known = self._shortcuts.get((form, on_gpu))
+            if known and (results := known.call(args, kwargs)) is not MISS:
+                self._latest_shortcut = known.call
+                return results
+        return self._check_and_run(args, kwargs, form)
+
+    def _check_and_run(self, args: Sequence[Any], kwargs: Mapping[str, Any], form: Hashable) -> Any:
+        binding = Binding(self._manifest, args, kwargs)
+        target = self._choose_target(binding)
+        device = self._choose_device(binding) if target == "cuda" else None
+        ordinal = device.ordinal if device else 0
+        build = self._build(replace(self._request(target, device), unit_dims=binding.unit_dims))
+        in_place = execution.execute(build, target, ordinal, binding)
+
+        # Without an array to fix the device, the next call may be meant for another.
+        on_gpu = bool(binding.on_gpu)
+        if in_place and on_gpu == (target == "cuda") and shortcut.applies_to(binding):
+            if (known := self._shortcuts.get((form, on_gpu))) is None:
+                if len(self._shortcuts) >= _MAX_FORMS:
+                    self._shortcuts.clear()
+                known = self._shortcuts[form, on_gpu] = Shortcut(binding, tuple(kwargs))
+            header = execution.pack_header(build, target, ordinal)
+            known.learn(known.geometry(args, kwargs), binding, build.manifest, header, ordinal)
+            self._latest_shortcut = known.call
+        return binding.results

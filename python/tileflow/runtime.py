@@ -1,0 +1,176 @@
+"""The runtime library; see include/TileFlow/Runtime/Runtime.h."""
+
+import ctypes
+import functools
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from ctypes import POINTER, byref, c_char_p, c_int32, c_int64, c_void_p
+from dataclasses import dataclass
+
+from tileflow import native
+from tileflow.errors import CheckError, ExecutionError
+
+CURRENT_DEVICE = -1
+_CHECK_FAILED = 1
+
+
+class _DeviceInfo(ctypes.Structure):
+    _fields_ = (
+        ("name", ctypes.c_char * 128),
+        ("ordinal", c_int32),
+        ("major", c_int32),
+        ("minor", c_int32),
+        ("driver", c_int32),
+        ("memory", c_int64),
+        ("reserved", c_int64),
+        ("used", c_int64),
+    )
+
+
+class _Traffic(ctypes.Structure):
+    _fields_ = (
+        ("kernel", c_char_p),
+        ("launches", c_int64),
+        ("loads", c_int64 * 3),
+        ("stores", c_int64 * 3),
+    )
+
+
+@functools.cache
+def _library() -> ctypes.CDLL:
+    return native.open_library(
+        native.RUNTIME,
+        {
+            "tileflow_last_error": (c_char_p,),
+            "tileflow_synchronize_stream": (c_int32, c_int32, c_void_p),
+            "tileflow_device_of": (c_int32, c_void_p, POINTER(c_int32)),
+            "tileflow_device_allocate": (c_int32, c_int32, c_void_p, c_int64, POINTER(c_void_p)),
+            "tileflow_device_free": (c_int32, c_int32, c_void_p, c_void_p),
+            "tileflow_device_copy": (c_int32, c_int32, c_void_p, c_void_p, c_void_p, c_int64),
+            "tileflow_sim_traffic": (c_int64, POINTER(POINTER(_Traffic))),
+        },
+    )
+
+
+def check(status: int) -> None:
+    """Raise the error that a runtime function has reported, if any."""
+    if status:
+        message = _library().tileflow_last_error().decode(errors="replace")
+        raise (CheckError if status == _CHECK_FAILED else ExecutionError)(message)
+
+
+def runner() -> Callable[[bytes], int]:
+    """Return `tileflow_run_packed`. It has no prototype, which makes ctypes call it faster."""
+    return _library().tileflow_run_packed
+
+
+def synchronize() -> None:
+    """Wait for all work on the GPUs in use, and raise the faults that kernels have found."""
+    check(_library().tileflow_synchronize())
+
+
+def cpu_threads() -> int:
+    """Return the number of threads that the cpu target runs on."""
+    return int(_library().tileflow_cpu_threads())
+
+
+@dataclass(frozen=True)
+class Device:
+    """A GPU, and the state of TileFlow's workspace pool on it."""
+
+    ordinal: int
+    name: str
+    capability: tuple[int, int]
+    cuda_version: tuple[int, int]
+    memory_bytes: int
+    workspace_reserved_bytes: int
+    workspace_used_bytes: int
+
+    @property
+    def chip(self) -> str:
+        """The architecture to compile for. A cubin runs on all later minor versions."""
+        major, minor = self.capability
+        return {8: "sm_80", 9: "sm_90a", 10: "sm_100"}.get(major, f"sm_{major}{minor}")
+
+
+def device(ordinal: int = CURRENT_DEVICE) -> Device:
+    """Describe one GPU, or raise the reason why it cannot be used."""
+    info = _DeviceInfo()
+    check(_library().tileflow_device_info(ordinal, byref(info)))
+    return Device(
+        info.ordinal,
+        info.name.decode(),
+        (info.major, info.minor),
+        (info.driver // 1000, info.driver % 1000 // 10),
+        info.memory,
+        info.reserved,
+        info.used,
+    )
+
+
+def devices() -> list[Device]:
+    """Describe the GPUs. The list is empty if there is no driver."""
+    count = c_int32()
+    _library().tileflow_device_count(byref(count))
+    return [device(ordinal) for ordinal in range(count.value)]
+
+
+def device_of(address: int) -> int:
+    """Return the ordinal of the GPU that holds `address`."""
+    ordinal = c_int32()
+    check(_library().tileflow_device_of(address, byref(ordinal)))
+    return ordinal.value
+
+
+@dataclass(frozen=True)
+class Stream:
+    """A CUDA stream and its device."""
+
+    device: int
+    handle: int
+
+    def synchronize(self) -> None:
+        """Wait for the stream, and raise the faults that kernels have found."""
+        check(_library().tileflow_synchronize_stream(self.device, self.handle))
+
+    def copy(self, to: int, source: int, size: int) -> None:
+        """Copy bytes to or from the host, and wait for them."""
+        check(_library().tileflow_device_copy(self.device, self.handle, to, source, size))
+
+    @contextmanager
+    def memory(self, size: int) -> Iterator[int]:
+        """Lend device memory to the work that is queued within the block."""
+        address = c_void_p()
+        check(_library().tileflow_device_allocate(self.device, self.handle, size, byref(address)))
+        try:
+            yield address.value or 0
+        finally:
+            _library().tileflow_device_free(self.device, self.handle, address)
+
+
+@dataclass(frozen=True)
+class Transfers:
+    """Warp-wide requests to global memory, their 32-byte sectors, and the bytes asked for."""
+
+    requests: int
+    sectors: int
+    bytes: int
+
+
+@dataclass(frozen=True)
+class Traffic:
+    """What the simulator counted over the launches of one kernel variant."""
+
+    launches: int
+    loads: Transfers
+    stores: Transfers
+
+
+def sim_traffic() -> dict[str, Traffic]:
+    """Return the traffic of each kernel variant that this thread's last call on sim launched."""
+    rows = POINTER(_Traffic)()
+    count = _library().tileflow_sim_traffic(byref(rows))
+    return {
+        row.kernel.decode(): Traffic(row.launches, Transfers(*row.loads), Transfers(*row.stores))
+        for row in (rows[index] for index in range(count))
+    }

@@ -1,0 +1,115 @@
+"""Turns what the user hands over into a program."""
+
+import codecs
+import functools
+import importlib
+import os
+from collections.abc import Hashable
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from tileflow import arrays
+from tileflow.compiler import Source
+from tileflow.errors import ArgumentError, CompileError
+from tileflow.options import Options, check_chip, check_target, check_widths
+from tileflow.program import Program
+
+_SOURCES = "a @dace.program, an SDFG, or the path of a .sdfg, .sdfgz or .mlir file"
+_MAX_SIGNATURES = 1024
+
+
+def _front_end() -> ModuleType:
+    try:
+        return importlib.import_module("tileflow.dace")
+    except ModuleNotFoundError as error:
+        if error.name != "dace":
+            raise
+        raise CompileError(
+            "every source but a .mlir file needs DaCe; install 'tileflow[dace]'"
+        ) from None
+
+
+def _read(path: Path) -> Source:
+    try:
+        return Source(path.read_bytes().removeprefix(codecs.BOM_UTF8), str(path))
+    except OSError as error:
+        raise CompileError(f"cannot read {path}: {error.strerror}") from None
+
+
+def _imported(source: object, text: str, options: Options) -> Program:
+    closure = functools.partial(_front_end().closure_arguments, source)
+    return Program(Source(text.encode(), "<imported>"), options, closure if closure() else None)
+
+
+def _signature(name: str, value: object) -> Hashable:
+    """Return all that the front end may take from an argument."""
+    if library := arrays.library_of(value):
+        view = arrays.view_of(name, value, library)
+        return view.dtype, view.shape, view.strides, view.device is None
+    return type(value) if isinstance(value, int | float | np.generic) else repr(value)
+
+
+class _UnannotatedProgram(Program):
+    """Imports a program for each signature that it is called with, and stands for the latest."""
+
+    def __init__(self, function: object, options: Options) -> None:
+        self._function = function
+        self._options = options
+        self._by_signature: dict[Hashable, Program] = {}
+        self._by_text: dict[str, Program] = {}
+        self._latest: Program | None = None
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        signature = (
+            *(_signature(f"argument {i + 1}", value) for i, value in enumerate(args)),
+            *((name, _signature(name, value)) for name, value in kwargs.items()),
+        )
+        if (program := self._by_signature.get(signature)) is None:
+            if len(self._by_signature) >= _MAX_SIGNATURES:
+                self._by_signature, self._by_text = {}, {}
+            text = _front_end().import_program(self._function, args, kwargs)
+            program = self._by_text.get(text) or _imported(self._function, text, self._options)
+            self._by_signature[signature] = self._by_text[text] = program
+        self._latest = program
+        return program(*args, **kwargs)
+
+    def __repr__(self) -> str:
+        return repr(self._latest) if self._latest else "<tileflow.Program, not yet called>"
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in ("_source", "_default", "_manifest"):
+            raise AttributeError(name)
+        if self._latest is None:
+            raise CompileError(
+                "the program has no type annotations, so it is compiled only when it is called"
+            )
+        return getattr(self._latest, name)
+
+
+def compile(
+    source: object, target: str | None = None, widths: Any = None, chip: str | None = None
+) -> Program:
+    """Compile an array program.
+
+    Args:
+        source: A `@dace.program`, an SDFG, or the path of a .sdfg, .sdfgz or .mlir file.
+        target: "cuda", "cpu" or "sim". By default TILEFLOW_TARGET, else wherever the arrays of
+            each call live.
+        widths: One to three powers of two, the tile of the innermost dimensions of each map. By
+            default the compiler chooses.
+        chip: The GPU architecture. By default that of the GPU, or without one "sm_90a".
+    """
+    options = Options(check_target(target), check_widths(widths), check_chip(chip))
+    if isinstance(source, str | os.PathLike):
+        path = Path(source)
+        if path.suffix == ".mlir":
+            return Program(_read(path), options)
+        if path.suffix not in (".sdfg", ".sdfgz"):
+            raise ArgumentError(f"source is {str(source)[:80]!r}, but must be {_SOURCES}")
+    front_end = _front_end()
+    if front_end.needs_arguments(source):
+        return _UnannotatedProgram(source, options)
+    return _imported(source, front_end.import_program(source), options)
