@@ -1,0 +1,49 @@
+"""Finds the user's source line for a part of an SDFG."""
+
+from __future__ import annotations
+
+import re
+from collections import deque
+from typing import Any
+
+from dace.sdfg import nodes
+from dace.sdfg.state import ControlFlowBlock, SDFGState
+
+from tileflow.mlir.builder import Location
+
+# An SDFG may have been saved elsewhere, so DaCe's files are known by the ends of their paths.
+_INSIDE_DACE = re.compile(
+    r"(^|[/\\])dace[/\\](frontend|sdfg|libraries|transformation|codegen)[/\\]"
+)
+_STATEMENT_LABEL = re.compile(r"(?:for|while|if)_(\d+)")
+
+
+def own_location(owner: Any) -> Location | None:
+    info = getattr(owner, "debuginfo", None)
+    if info is None or not info.filename or _INSIDE_DACE.search(info.filename):
+        return None
+    return Location(info.filename, max(info.start_line, 0), max(info.start_column, 0))
+
+
+def node_location(state: SDFGState, node: nodes.Node) -> Location | None:
+    """The location of `node`, or else of the nearest node that has one."""
+    queue, seen = deque([node]), {node}
+    while queue:
+        nearest = queue.popleft()
+        if location := own_location(nearest):
+            return location
+        for neighbour in (*state.successors(nearest), *state.predecessors(nearest)):
+            if neighbour not in seen:
+                seen.add(neighbour)
+                queue.append(neighbour)
+    return None
+
+
+def block_location(block: ControlFlowBlock) -> Location | None:
+    """The first line in `block`. Loops and branches have theirs only in their labels."""
+    states = [block] if isinstance(block, SDFGState) else getattr(block, "all_states", list)()
+    found = (own_location(node) for state in states for node in state.nodes())
+    first = min(filter(None, found), key=lambda at: (at.line, at.column, at.file), default=None)
+    if first and (label := _STATEMENT_LABEL.fullmatch(block.label)):
+        return Location(first.file, int(label[1]))
+    return first

@@ -1,0 +1,154 @@
+"""Arrays, and reads and writes of their elements."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+from tileflow.mlir import control
+from tileflow.mlir.builder import Builder, Scalar, Value, names_of, quote
+from tileflow.mlir.casts import convert, reinterpret
+from tileflow.mlir.index import ZERO, Index
+from tileflow.mlir.types import DType
+
+type Position = Sequence[Index]
+
+
+class Array(ABC):
+    """Anything with a shape whose elements can be named."""
+
+    def __init__(self, b: Builder, dtype: DType, shape: Sequence[Index]) -> None:
+        self.builder = b
+        self.dtype = dtype
+        self.shape = tuple(shape)
+
+    @property
+    def rank(self) -> int:
+        return len(self.shape)
+
+    @property
+    def is_single(self) -> bool:
+        return all(size == 1 for size in self.shape)
+
+    @property
+    def origin(self) -> Position:
+        return [ZERO] * self.rank
+
+    @property
+    @abstractmethod
+    def root(self) -> Storage:
+        """The array that holds the elements."""
+
+    @abstractmethod
+    def locate(self, position: Position) -> Position:
+        """The position of an element in `root`."""
+
+    def read(self, position: Position = ()) -> Value:
+        return reinterpret(self.root.load(self.locate(position)), self.dtype)
+
+    def write(self, position: Position, scalar: Scalar) -> None:
+        value = reinterpret(convert(self.builder, scalar, self.dtype), self.root.dtype)
+        self.root.store("df.write", self.locate(position), value)
+
+    def fill(self, scalar: Scalar) -> None:
+        with control.parallel(self.builder, self.shape) as position:
+            self.write(position, scalar)
+
+    def wrap(self, axis: int, subscript: Index) -> Index:
+        """Counts from the end where a subscript that comes from data is negative.
+
+        The bound of a slice is left alone: wrapping it element by element would read other
+        elements than NumPy does, whereas unwrapped it fails the range check.
+        """
+        if not subscript.from_data or subscript.in_slice:
+            return subscript
+        value = subscript.emit(self.builder)
+        size = self.shape[axis].emit(self.builder)
+        return Index.of((value < 0).select(value + size, value))
+
+
+class Storage(Array):
+    """An array that is no view of another."""
+
+    def __init__(self, b: Builder, label: str, dtype: DType, shape: Sequence[Index]) -> None:
+        super().__init__(b, dtype, shape)
+        self.label = label
+        #: How many of the maps that are open around an access have an array of their own.
+        self.depth = len(b.open_maps)
+
+    @property
+    def root(self) -> Storage:
+        return self
+
+    def locate(self, position: Position) -> Position:
+        return position
+
+    @abstractmethod
+    def load(self, position: Position) -> Value: ...
+
+    @abstractmethod
+    def store(self, op: str, position: Position, value: Value) -> None: ...
+
+
+class Memref(Storage):
+    """An argument or a transient. A transient with a single element has no dimensions in MLIR."""
+
+    def __init__(
+        self, b: Builder, label: str, dtype: DType, shape: Sequence[Index], *, strided: bool
+    ) -> None:
+        super().__init__(b, label, dtype, shape)
+        self.name = b.name(label)
+        self.from_data = True
+        self._sizes = self.shape if strided or not self.is_single else ()
+        sizes = ("?" if n.constant is None else max(n.constant, 0) for n in self._sizes)
+        layout = f", strided<[{', '.join('?' * self.rank)}]>" if strided and self.rank else ""
+        self.type = f"memref<{''.join(f'{size}x' for size in sizes)}{dtype.mlir}{layout}>"
+
+    def element(self, position: Position) -> str:
+        subscripts = [index.emit(self.builder) for index in position[: len(self._sizes)]]
+        return f"{self.name}[{names_of(subscripts)}] : {self.type}"
+
+    def load(self, position: Position) -> Value:
+        text = f"df.read {self.element(position)}"
+        value = self.builder.value(self.dtype, from_data=self.from_data)
+        self.builder.emit(text, results=[value])
+        return value
+
+    def store(self, op: str, position: Position, value: Value) -> None:
+        self.builder.emit(f"{op} {value.name}, {self.element(position)}")
+
+
+class Immediate(Storage):
+    """A scalar that never changes, where an array is expected."""
+
+    def __init__(self, label: str, value: Value, shape: Sequence[Index]) -> None:
+        super().__init__(value.builder, label, value.dtype, shape)
+        self._value = value
+
+    def load(self, position: Position) -> Value:
+        return self._value
+
+    def store(self, op: str, position: Position, value: Value) -> None:
+        raise self.builder.error(f"'{self.label}' is a constant, and cannot be written")
+
+
+def transient(b: Builder, label: str, dtype: DType, shape: Sequence[Index] = ()) -> Memref:
+    array = Memref(b, label, dtype, shape, strided=False)
+    sizes = [size.emit(b) for size in shape if size.constant is None]
+    b.emit(f"{array.name} = df.transient {quote(label)}({names_of(sizes)}) : {array.type}")
+    return array
+
+
+def copy(source: Array, destination: Array) -> None:
+    """Copies between arrays of one shape that do not overlap, converting the elements."""
+    with control.parallel(source.builder, source.shape) as position:
+        destination.write(position, source.read(position))
+
+
+def apart_from(destination: Array, source: Array) -> Array:
+    """`source`, or a copy of it if writing `destination` might change it."""
+    if source.root is not destination.root:
+        return source
+    saved = transient(source.builder, f"{source.root.label}_old", source.dtype, source.shape)
+    copy(source, saved)
+    return saved

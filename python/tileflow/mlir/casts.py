@@ -1,0 +1,83 @@
+"""Conversions between scalar types, as `astype` makes them."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+from tileflow.mlir import types
+from tileflow.mlir.builder import Builder, Scalar, Value
+from tileflow.mlir.index import Index
+from tileflow.mlir.types import BOOL, FLOAT32, INDEX, INT32, INT64, UINT64, DType
+
+
+def dtype_of(scalar: Scalar) -> DType:
+    if isinstance(scalar, Value):
+        return scalar.dtype
+    if isinstance(scalar, bool):
+        return types.PYTHON_BOOL
+    return INDEX if isinstance(scalar, int) else types.PYTHON_FLOAT
+
+
+def common_type(*scalars: Scalar) -> DType:
+    return types.promote(*map(dtype_of, scalars))
+
+
+def convert(b: Builder, scalar: Scalar, dtype: DType) -> Value:
+    if not isinstance(scalar, Value):
+        if dtype.is_integer and isinstance(scalar, float) and not math.isfinite(scalar):
+            raise b.error(f"{scalar} cannot be converted to {dtype.name}")
+        return b.constant(bool(scalar) if dtype.kind == "b" else scalar, dtype)
+    source = scalar.dtype
+    if source == dtype:
+        return scalar
+    if scalar.constant is not None and math.isfinite(scalar.constant):
+        return convert(b, scalar.constant, dtype)
+    if source.mlir == dtype.mlir:
+        return replace(scalar, dtype=dtype)
+    if dtype.kind == "b":
+        return convert(b, scalar.ne(0), dtype)
+    if INDEX in (source, dtype):
+        if "i" == source.kind == dtype.kind:
+            return scalar.cast("index_cast", dtype)
+        return convert(b, convert(b, scalar, INT64), dtype)
+    if source.is_float:
+        return _from_float(b, scalar, dtype)
+    if dtype.is_float:
+        return scalar.cast("sitofp" if source.kind == "i" else "uitofp", dtype)
+    if dtype.bits < source.bits:
+        return scalar.cast("trunci", dtype)
+    return scalar.cast("extsi" if source.kind == "i" else "extui", dtype)
+
+
+def _from_float(b: Builder, value: Value, dtype: DType) -> Value:
+    if dtype.is_float:
+        if value.dtype.bits == dtype.bits:
+            value = value.cast("extf", FLOAT32)
+        return value.cast("extf" if dtype.bits > value.dtype.bits else "truncf", dtype)
+    if dtype == UINT64:
+        return (value < 0).select(value.cast("fptosi", dtype), value.cast("fptoui", dtype))
+    # Going through a wider signed type makes -1.0 wrap to 255, as it does in NumPy.
+    wide = INT32 if dtype.bits < 32 or dtype == INT32 else INT64
+    return convert(b, value.cast("fptosi", wide), dtype)
+
+
+def reinterpret(value: Value, dtype: DType) -> Value:
+    """The same bits as another type of the same width."""
+    if value.dtype.mlir == dtype.mlir:
+        return value if value.dtype == dtype else replace(value, dtype=dtype, constant=None)
+    return value.cast("bitcast", dtype)
+
+
+def truth(b: Builder, scalar: Scalar) -> Value:
+    return convert(b, scalar, BOOL)
+
+
+def to_index(b: Builder, scalar: Scalar | Index) -> Index:
+    return scalar if isinstance(scalar, Index) else Index.of(convert(b, scalar, INDEX))
+
+
+def to_scalar(b: Builder, scalar: Scalar | Index) -> Scalar:
+    if not isinstance(scalar, Index):
+        return scalar
+    return scalar.emit(b) if scalar.constant is None else scalar.constant
