@@ -37,7 +37,9 @@ def Dataflow_Dialect : Dialect {
     `addi`, `mulf`, `muli`, `maximumf`, `minimumf`, `maxnumf`, `minnumf`,
     `maxs`, `mins`, `maxu`, `minu`, `andi`, `ori` and `xori`.
   }];
-  let dependentDialects = ["::mlir::arith::ArithDialect"];
+  let dependentDialects = ["::mlir::arith::ArithDialect",
+                           "::mlir::memref::MemRefDialect",
+                           "::mlir::scf::SCFDialect"];
   let hasRegionArgAttrVerify = 1;
 }
 
@@ -62,10 +64,10 @@ def Dataflow_MapOp : Dataflow_Op<"map", [
     empty. A map with no index runs once. Maps nest, and an inner extent may
     depend on outer indices or on data.
 
-    No point may read or write an element that another point writes. There are
-    two exceptions: points may `df.update` one element with one combiner, and
-    of the points that `df.write` one element through an index read from data,
-    the last in row-major order wins.
+    Points do not communicate: a read sees what this point wrote, or else the
+    array as it was before the map. Several points may change one element only
+    by `df.update` with one combiner, or by `df.write` through an index read
+    from data, where the last in row-major order wins.
 
     Each `reduce` entry gives a result: its initial value combined with what
     every point yields.

@@ -1,0 +1,52 @@
+//===- Dataflow.h - The df dialect ------------------------------*- C++ -*-===//
+
+#ifndef TILEFLOW_DIALECT_DATAFLOW_DATAFLOW_H
+#define TILEFLOW_DIALECT_DATAFLOW_DATAFLOW_H
+
+#include "mlir/Bytecode/BytecodeOpInterface.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/OpImplementation.h"
+#include "mlir/Interfaces/SideEffectInterfaces.h"
+
+namespace mlir::tileflow::df {
+
+/// What a failed df.assert changes, so that it aliases no array.
+struct FaultResource : SideEffects::Resource::Base<FaultResource> {
+  StringRef getName() final { return "Fault"; }
+};
+
+/// The attributes of a program's arguments.
+inline constexpr StringLiteral kNameAttr = "df.name";
+inline constexpr StringLiteral kUnsignedAttr = "df.unsigned";
+inline constexpr StringLiteral kSymbolAttr = "df.symbol";
+inline constexpr StringLiteral kResultAttr = "df.result";
+inline constexpr StringLiteral kUnitDimAttr = "df.unit_dim";
+
+/// The attributes by which scheduling names a kernel and each of its variants.
+inline constexpr StringLiteral kKernelAttr = "df.kernel";
+inline constexpr StringLiteral kVariantAttr = "df.variant";
+inline constexpr StringLiteral kWhenAttr = "df.when";
+
+/// The argument or transient that `array` is a view of.
+Value getRootArray(Value array);
+
+/// The user's name for an argument, a transient or a view of one.
+std::string getUserName(Value value);
+
+/// The size of one dimension of an argument or transient. It is null for a
+/// dynamic size that no df.shape states.
+OpFoldResult getDeclaredSize(Value array, unsigned dim);
+
+/// As getDeclaredSize, but asks the array where nothing is declared.
+Value createSize(OpBuilder &builder, Location loc, Value array, unsigned dim);
+
+} // namespace mlir::tileflow::df
+
+#include "TileFlow/Dialect/Dataflow/DataflowDialect.h.inc"
+#include "TileFlow/Dialect/Dataflow/DataflowInterfaces.h.inc"
+
+#define GET_OP_CLASSES
+#include "TileFlow/Dialect/Dataflow/DataflowOps.h.inc"
+
+#endif // TILEFLOW_DIALECT_DATAFLOW_DATAFLOW_H

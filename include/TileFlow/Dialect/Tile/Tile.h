@@ -1,0 +1,75 @@
+//===- Tile.h - The tile dialect --------------------------------*- C++ -*-===//
+
+#ifndef TILEFLOW_DIALECT_TILE_TILE_H
+#define TILEFLOW_DIALECT_TILE_TILE_H
+
+#include "mlir/Bytecode/BytecodeOpInterface.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/OpImplementation.h"
+#include "mlir/Interfaces/ControlFlowInterfaces.h"
+#include "mlir/Interfaces/FunctionInterfaces.h"
+#include "mlir/Interfaces/SideEffectInterfaces.h"
+
+namespace mlir::tileflow::tile {
+
+/// One bit of the position along one axis of a tile, or no bit at all.
+struct LayoutBit {
+  int axis = -1;
+  int bit = 0;
+
+  bool isCopy() const { return axis < 0; }
+  bool operator==(const LayoutBit &other) const {
+    return axis == other.axis && bit == other.bit;
+  }
+};
+
+inline llvm::hash_code hash_value(const LayoutBit &bit) {
+  return llvm::hash_combine(bit.axis, bit.bit);
+}
+
+inline constexpr int64_t kWarpSize = 32;
+inline constexpr int64_t kMaxWarps = 32;
+inline constexpr int64_t kMaxTileElements = 1 << 15;
+/// The widest access of a GPU thread.
+inline constexpr int64_t kVectorBytes = 16;
+/// The static shared memory of a block.
+inline constexpr int64_t kMaxSharedBytes = 48 << 10;
+
+/// The attributes of a kernel's arguments.
+inline constexpr StringLiteral kAlignmentAttr = "tile.alignment";
+inline constexpr StringLiteral kMultipleOfAttr = "tile.multiple_of";
+
+/// Marks a per-thread store that came from a tile.scatter.
+inline constexpr StringLiteral kScatterAttr = "tile.scatter";
+
+/// The shape of a tile; a scalar has none.
+ArrayRef<int64_t> getShape(Type type);
+
+/// The tile or scalar like `type` that holds `element`.
+Type withElementType(Type type, Type element);
+
+Type getMaskType(Type type);
+
+/// The bytes that a scalar, or one element of a tile or array, takes in memory.
+int64_t getElementBytes(Type type);
+
+} // namespace mlir::tileflow::tile
+
+#include "TileFlow/Dialect/Tile/TileDialect.h.inc"
+#include "TileFlow/Dialect/Tile/TileInterfaces.h.inc"
+
+#define GET_ATTRDEF_CLASSES
+#include "TileFlow/Dialect/Tile/TileAttrs.h.inc"
+
+#define GET_OP_CLASSES
+#include "TileFlow/Dialect/Tile/TileOps.h.inc"
+
+namespace mlir::tileflow::tile {
+
+/// The layout of a tile; null for a scalar, and before layouts are assigned.
+LayoutAttr getLayout(Type type);
+
+} // namespace mlir::tileflow::tile
+
+#endif // TILEFLOW_DIALECT_TILE_TILE_H

@@ -1,0 +1,376 @@
+//===- Tile.td - The tile dialect --------------------------*- tablegen -*-===//
+
+#ifndef TILEFLOW_DIALECT_TILE_TD
+#define TILEFLOW_DIALECT_TILE_TD
+
+include "mlir/Dialect/Arith/IR/ArithBase.td"
+include "mlir/IR/AttrTypeBase.td"
+include "mlir/IR/OpBase.td"
+include "mlir/IR/SymbolInterfaces.td"
+include "mlir/Interfaces/ControlFlowInterfaces.td"
+include "mlir/Interfaces/FunctionInterfaces.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+def Tile_Dialect : Dialect {
+  let name = "tile";
+  let cppNamespace = "::mlir::tileflow::tile";
+  let summary = "Kernels as programs of one block over masked tiles";
+  let description = [{
+    A tile is a tensor whose sizes are static powers of two, so `arith` and
+    `math` apply to it unchanged. A scalar is the same for the whole block, and
+    all control flow (`scf`) depends on scalars. Ops take effect in program
+    order for the block as a whole; blocks are unordered.
+
+    An access names an array, an origin, and optionally `steps`: a linear map
+    from a position in the tile to an offset from the origin. Without `steps`,
+    the axes of the tile run along the last dimensions of the array. There are
+    no tiles of pointers. A lane whose mask is false touches no memory, and
+    loads 0. Integer division never traps, whatever a lane holds.
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect"];
+  let useDefaultAttributePrinterParser = 1;
+  let hasConstantMaterializer = 1;
+}
+
+def Tile_LayoutAttr : AttrDef<Tile_Dialect, "Layout"> {
+  let mnemonic = "layout";
+  let summary = "Says which thread holds which element of a tile";
+  let description = [{
+    Each bit of the register, lane and warp index, lowest first, is one bit of
+    the position along one axis, written `axis:bit`. A lane or warp bit may be
+    `_` instead: those threads hold copies, and the one with a 0 there stores.
+    Every bit of a position appears exactly once.
+
+    Here a thread holds four adjacent columns, a warp one row of 128, and the
+    two warps a row each:
+
+    ```mlir
+    tensor<2x128xf32, #tile.layout<register = [1:0, 1:1],
+        lane = [1:2, 1:3, 1:4, 1:5, 1:6], warp = [0:0]>>
+    ```
+
+    There are five lane bits on a GPU, and no lane or warp bits on a CPU.
+  }];
+  let parameters = (ins ArrayRefParameter<"LayoutBit">:$registers,
+                        ArrayRefParameter<"LayoutBit">:$lanes,
+                        ArrayRefParameter<"LayoutBit">:$warps);
+  let extraClassDeclaration = [{
+    /// The bits of the thread index: lanes, then warps.
+    SmallVector<LayoutBit> getThreadBits() const;
+
+    /// The layout of a smaller tile that agrees with this one wherever both
+    /// have an element, so that a broadcast between them moves no data.
+    LayoutAttr restrictTo(ArrayRef<int64_t> shape) const;
+
+    /// How many adjacent elements lie in a thread's first registers. They run
+    /// along getPackAxis(), and are computed on as one vector.
+    int64_t getPackSize() const;
+    int getPackAxis() const;
+
+    /// The position of a register, relative to the thread's first element.
+    SmallVector<int64_t> getPosition(int64_t reg, unsigned rank) const;
+    /// The inverse; bits of the position that no register holds are ignored.
+    int64_t getRegister(ArrayRef<int64_t> position) const;
+  }];
+  let hasCustomAssemblyFormat = 1;
+}
+
+class Tile_Op<string mnemonic, list<Trait> traits = []>
+    : Op<Tile_Dialect, mnemonic, traits>;
+
+def Tile_Scalar : AnyTypeOf<[I1, I8, I16, I32, I64, Index, F16, BF16, F32, F64]>;
+def Tile_Array : StridedMemRefOf<[Tile_Scalar]>;
+def Tile_Tile : StaticShapeTensorOf<[Tile_Scalar]>;
+def Tile_Value : AnyTypeOf<[Tile_Scalar, Tile_Tile]>;
+def Tile_Mask : AnyTypeOf<[I1, StaticShapeTensorOf<[I1]>]>;
+def Tile_Indices : AnyTypeOf<[Index, StaticShapeTensorOf<[Index]>]>;
+
+//===----------------------------------------------------------------------===//
+// Kernels
+//===----------------------------------------------------------------------===//
+
+def Tile_KernelOp : Tile_Op<"kernel", [
+    FunctionOpInterface, IsolatedFromAbove, HasParent<"::mlir::ModuleOp">]> {
+  let summary = "The program of one block";
+  let description = [{
+    The arguments are scalars and arrays that do not overlap. `warps` sets the
+    size of a block on a GPU. Argument attributes promise what the host checked:
+
+    | Attribute | Promise |
+    |---|---|
+    | `tile.alignment = 16` | The array's address, and each stride but the last, is a multiple of 16 bytes. |
+    | `tile.multiple_of = 4` | The index is a multiple of 4. |
+
+    ```mlir
+    tile.kernel @clear(%A: memref<?xf32>, %n: index) {
+      tile.return
+    }
+    ```
+  }];
+  let arguments = (ins SymbolNameAttr:$sym_name,
+                       TypeAttrOf<FunctionType>:$function_type,
+                       OptionalAttr<DictArrayAttr>:$arg_attrs,
+                       OptionalAttr<DictArrayAttr>:$res_attrs,
+                       OptionalAttr<I64Attr>:$warps);
+  let regions = (region SizedRegion<1>:$body);
+  let extraClassDeclaration = [{
+    ArrayRef<Type> getArgumentTypes() { return getFunctionType().getInputs(); }
+    ArrayRef<Type> getResultTypes() { return getFunctionType().getResults(); }
+    Region *getCallableRegion() { return &getBody(); }
+  }];
+  let hasCustomAssemblyFormat = 1;
+  let hasRegionVerifier = 1;
+}
+
+def Tile_ReturnOp
+    : Tile_Op<"return", [Pure, Terminator, ReturnLike, HasParent<"KernelOp">]> {
+  let summary = "Ends a kernel";
+  let assemblyFormat = "attr-dict";
+}
+
+def Tile_LaunchOp : Tile_Op<"launch", [AttrSizedOperandSegments,
+    DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
+  let summary = "Runs a kernel once for each block of a grid";
+  let description = [{
+    The grid has any rank, and its last dimension varies fastest. If a size is
+    below 1, nothing is launched.
+
+    ```mlir
+    tile.launch @clear[%blocks](%A, %n) : memref<?xf32>, index
+    ```
+  }];
+  let arguments = (ins FlatSymbolRefAttr:$kernel, Variadic<Index>:$grid,
+                       Variadic<AnyTypeOf<[Tile_Scalar, Tile_Array]>>:$inputs);
+  let assemblyFormat = [{
+    $kernel `[` $grid `]` `` `(` $inputs `)` attr-dict (`:` type($inputs)^)?
+  }];
+}
+
+def Tile_FaultFlagOp : Tile_Op<"fault_flag"> {
+  let summary = "Gives a flag by which a kernel reports a failed check";
+  let description = [{
+    If a kernel stores 1 in the flag, the call fails with the message.
+
+    ```mlir
+    %flag = tile.fault_flag "an index is out of range for 'A'" : memref<i32>
+    ```
+  }];
+  let arguments = (ins StrAttr:$message);
+  let results = (outs Res<MemRefRankOf<[I32], [0]>, "", [MemAlloc]>:$flag);
+  let assemblyFormat = "$message attr-dict `:` type($flag)";
+}
+
+def Tile_BlockIndexOp : Tile_Op<"block_index", [Pure]> {
+  let summary = "This block's index along one dimension of the grid";
+  let description = [{
+    ```mlir
+    %b = tile.block_index 0
+    ```
+  }];
+  let arguments = (ins ConfinedAttr<I64Attr, [IntNonNegative]>:$dimension);
+  let results = (outs Index:$result);
+  let assemblyFormat = "$dimension attr-dict";
+}
+
+//===----------------------------------------------------------------------===//
+// Making and rearranging tiles
+//===----------------------------------------------------------------------===//
+
+def Tile_IotaOp : Tile_Op<"iota", [Pure]> {
+  let summary = "Each element's position along an axis";
+  let description = [{
+    ```mlir
+    %j = tile.iota along 1 : tensor<1x32xindex>
+    ```
+  }];
+  let arguments = (ins I64Attr:$axis);
+  let results = (outs StaticShapeTensorOf<[Index]>:$result);
+  let assemblyFormat = "`along` $axis attr-dict `:` type($result)";
+  let hasVerifier = 1;
+}
+
+def Tile_MaskOp : Tile_Op<"mask", [Pure]> {
+  let summary = "True where the position along an axis is below a bound";
+  let description = [{
+    ```mlir
+    %m = tile.mask %remaining along 1 : tensor<1x32xi1>
+    ```
+  }];
+  let arguments = (ins Index:$bound, I64Attr:$axis);
+  let results = (outs StaticShapeTensorOf<[I1]>:$result);
+  let assemblyFormat = "$bound `along` $axis attr-dict `:` type($result)";
+  let hasFolder = 1;
+  let hasVerifier = 1;
+}
+
+def Tile_BroadcastOp : Tile_Op<"broadcast", [Pure]> {
+  let summary = "Repeats a scalar, or a tile along its axes of size 1";
+  let description = [{
+    ```mlir
+    %t = tile.broadcast %row : tensor<1x32xf32> to tensor<16x32xf32>
+    ```
+  }];
+  let arguments = (ins Tile_Value:$source);
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat = "$source attr-dict `:` type($source) `to` type($result)";
+  let hasFolder = 1;
+  let hasVerifier = 1;
+}
+
+def Tile_TransposeOp : Tile_Op<"transpose", [Pure]> {
+  let summary = "Permutes the axes of a tile, or changes its layout";
+  let description = [{
+    Axis `k` of the result is axis `permutation[k]` of the source. The two
+    layouts are independent. This is the one op that moves elements between
+    threads, which it does through shared memory.
+
+    ```mlir
+    %t = tile.transpose %a [1, 0] : tensor<16x32xf32> to tensor<32x16xf32>
+    ```
+  }];
+  let arguments = (ins Tile_Tile:$source, DenseI64ArrayAttr:$permutation);
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat = [{
+    $source $permutation attr-dict `:` type($source) `to` type($result)
+  }];
+  let hasFolder = 1;
+  let hasVerifier = 1;
+}
+
+def Tile_ReduceOp : Tile_Op<"reduce", [Pure]> {
+  let summary = "Combines a tile along some of its axes";
+  let description = [{
+    The result has size 1 along those axes, and may be a scalar if one element
+    is left. The order of combination is the same on every run.
+
+    ```mlir
+    %s = tile.reduce addf %t [1] : tensor<16x32xf32> to tensor<16x1xf32>
+    ```
+  }];
+  let arguments = (ins AtomicRMWKindAttr:$combiner, Tile_Tile:$source,
+                       DenseI64ArrayAttr:$axes);
+  let results = (outs Tile_Value:$result);
+  let assemblyFormat = [{
+    $combiner $source $axes attr-dict `:` type($source) `to` type($result)
+  }];
+  let hasFolder = 1;
+  let hasVerifier = 1;
+}
+
+//===----------------------------------------------------------------------===//
+// Accesses
+//===----------------------------------------------------------------------===//
+
+def Tile_AccessOpInterface : OpInterface<"AccessOpInterface"> {
+  let cppNamespace = "::mlir::tileflow::tile";
+  let description = "An access to a tile, or one element, of an array.";
+  let methods = [
+    InterfaceMethod<"", "::mlir::TypedValue<::mlir::MemRefType>", "getArray">,
+    InterfaceMethod<"", "::mlir::OperandRange", "getOrigin">,
+    InterfaceMethod<"", "::mlir::AffineMapAttr", "getStepsAttr">,
+    InterfaceMethod<"", "::mlir::Value", "getMask">,
+    InterfaceMethod<"", "::mlir::MutableOperandRange", "getMaskMutable">,
+    InterfaceMethod<"What is loaded or stored.", "::mlir::Value", "getValue">,
+  ];
+  let extraClassDeclaration = [{
+    /// How far array dimension `dim` moves with each step along `axis`.
+    int64_t getStep(unsigned dim, unsigned axis);
+
+    /// The axis along which the elements are adjacent in the array's last
+    /// dimension, whatever that dimension's stride.
+    std::optional<unsigned> getRowAxis();
+  }];
+}
+
+class Tile_AccessOp<string mnemonic, Type indexType>
+    : Tile_Op<mnemonic, [Tile_AccessOpInterface, AttrSizedOperandSegments,
+        OptionalTypesMatchWith<"the mask has the value's shape", "value", "mask",
+                               "::mlir::tileflow::tile::getMaskType($_self)">]> {
+  dag where = (ins Variadic<indexType>:$origin,
+                   OptionalAttr<AffineMapAttr>:$steps,
+                   Optional<Tile_Mask>:$mask);
+  string whereFormat = [{
+    $array `[` $origin `]` (`steps` $steps^)? (`mask` $mask^)? attr-dict `:`
+    type($array) }] # !if(!eq(indexType, Index), "", "`[` type($origin) `]`")
+    # [{ `,` type($value) }];
+  let hasCanonicalizeMethod = 1;
+  let hasVerifier = 1;
+}
+
+class Tile_ReadOp<string mnemonic, Type indexType>
+    : Tile_AccessOp<mnemonic, indexType> {
+  let arguments = !con((ins Arg<Tile_Array, "", [MemRead]>:$array), where);
+  let results = (outs Tile_Value:$value);
+  let assemblyFormat = whereFormat;
+}
+
+class Tile_WriteOp<string mnemonic, Type indexType>
+    : Tile_AccessOp<mnemonic, indexType> {
+  let arguments = !con(
+      (ins Tile_Value:$value, Arg<Tile_Array, "", [MemWrite]>:$array), where);
+  let assemblyFormat = "$value `,` " # whereFormat;
+}
+
+def Tile_LoadOp : Tile_ReadOp<"load", Index> {
+  let summary = "Reads a tile at a scalar origin";
+  let description = [{
+    ```mlir
+    %a = tile.load %A[%i, %j] mask %m : memref<?x?xf32>, tensor<16x32xf32>
+    %t = tile.load %A[%j, %i] steps affine_map<(i, j) -> (j, i)>
+        : memref<?x?xf32>, tensor<16x32xf32>
+    ```
+  }];
+}
+
+def Tile_StoreOp : Tile_WriteOp<"store", Index> {
+  let summary = "Writes a tile at a scalar origin";
+  let description = [{
+    No two lanes, of this block or another, may write one element.
+
+    ```mlir
+    tile.store %c, %C[%i, %j] mask %m : memref<?x?xf32>, tensor<16x32xf32>
+    ```
+  }];
+}
+
+def Tile_GatherOp : Tile_ReadOp<"gather", Tile_Indices> {
+  let summary = "Reads a tile whose origin differs from lane to lane";
+  let description = [{
+    Each part of the origin is a scalar, or a tile that broadcasts to the
+    result. Here the rows are scattered, and each is still read contiguously:
+
+    ```mlir
+    %a = tile.gather %A[%rows, %j] steps affine_map<(i, j) -> (0, j)>
+        : memref<?x?xf32>[tensor<16x1xindex>, index], tensor<16x32xf32>
+    ```
+  }];
+}
+
+def Tile_ScatterOp : Tile_WriteOp<"scatter", Tile_Indices> {
+  let summary = "Writes a tile whose lanes may meet";
+  let description = [{
+    The origin is as for `tile.gather`. Where lanes meet, any one of them wins.
+
+    ```mlir
+    tile.scatter %v, %A[%k] steps affine_map<(i) -> (0)>
+        : memref<?xf32>[tensor<32xindex>], tensor<32xf32>
+    ```
+  }];
+}
+
+def Tile_AtomicOp : Tile_AccessOp<"atomic", Tile_Indices> {
+  let summary = "Combines each lane into its element, atomically";
+  let description = [{
+    The origin is as for `tile.gather`.
+
+    ```mlir
+    tile.atomic addf %v, %H[%bin] steps affine_map<(i) -> (0)>
+        : memref<?xf32>[tensor<32xindex>], tensor<32xf32>
+    ```
+  }];
+  let arguments = !con((ins AtomicRMWKindAttr:$combiner, Tile_Value:$value,
+      Arg<Tile_Array, "", [MemRead, MemWrite]>:$array), where);
+  let assemblyFormat = "$combiner $value `,` " # whereFormat;
+}
+
+#endif // TILEFLOW_DIALECT_TILE_TD
