@@ -44,9 +44,10 @@ def numpy_dtype(name: str) -> np.dtype[Any]:
     if name != "bfloat16":
         return np.dtype(name)
     try:
-        return np.dtype(importlib.import_module("ml_dtypes").bfloat16)
+        bfloat16: type[np.generic] = importlib.import_module("ml_dtypes").bfloat16
     except ImportError:
         raise ArgumentError("a NumPy array of bfloat16 needs the ml_dtypes package") from None
+    return np.dtype(bfloat16)
 
 
 class _NumPy(Library):

@@ -24,7 +24,7 @@ def _share_memory(a: View, b: View) -> bool:
     if b.address - a.address not in close_distances(a, b):
         return False
     try:
-        return np.shares_memory(a.bits(), b.bits(), max_work=_MAX_WORK)  # type: ignore[arg-type]
+        return np.shares_memory(a.bits(), b.bits(), max_work=_MAX_WORK)
     except np.exceptions.TooHardError:
         return True
 

@@ -1,0 +1,144 @@
+//===- kernels.c - Programs written by hand against the runtime -----------===//
+//
+// The compiler never emits most of the mistakes that the simulator must find.
+// Each program takes the address of an int32_t array, and a number of blocks.
+//
+//===----------------------------------------------------------------------===//
+
+#include "TileFlow/Runtime/Runtime.h"
+
+#include <pthread.h>
+
+#define THREAD tileflow_sim_thread()
+#define BLOCK tileflow_sim_block()
+#define SHARED ((int32_t *)tileflow_sim_shared())
+#define GLOBAL ((int32_t *)parameters[0])
+#define OWN GLOBAL[BLOCK * 64 + THREAD]
+
+/// Announces an access, which messages call by its text, and is the element.
+#define ACCESS(kind, element, alignment, active, inBounds)                     \
+  (*({                                                                         \
+    static const TileFlowAccess access = {#element, kind, 4, alignment};       \
+    int32_t *address = &(element);                                             \
+    tileflow_sim_access(&access, address, active, inBounds);                   \
+    address;                                                                   \
+  }))
+#define LOAD(element) ACCESS(TILEFLOW_LOAD, element, 4, 1, 1)
+#define STORE(element) ACCESS(TILEFLOW_STORE, element, 4, 1, 1)
+#define SCATTER(element) ACCESS(TILEFLOW_SCATTER, element, 4, 1, 1)
+#define ATOMIC(element) ACCESS(TILEFLOW_ATOMIC, element, 4, 1, 1)
+
+#define PROGRAM(name, ...)                                                     \
+  static void name##Kernel(__VA_ARGS__);                                       \
+  int32_t name(TileFlowCall *call, const int64_t *arguments) {                 \
+    static TileFlowKernel kernel = {#name, name##Kernel, 64, 256, 0};          \
+    return tileflow_launch(call, &kernel, arguments[1], arguments, 1);         \
+  }                                                                            \
+  static void name##Kernel(__VA_ARGS__)
+#define SIM(name) PROGRAM(name, const int64_t *parameters)
+#define CPU(name)                                                              \
+  PROGRAM(name, const int64_t *parameters, int64_t begin, int64_t end)
+
+SIM(reverse) {
+  STORE(SHARED[THREAD]) = LOAD(OWN);
+  tileflow_sim_barrier("filled");
+  STORE(OWN) = LOAD(SHARED[63 - THREAD]);
+}
+
+SIM(rotate) {
+  int32_t value = LOAD(GLOBAL[BLOCK * 64 + (THREAD + 1) % 64]);
+  tileflow_sim_barrier("loaded");
+  STORE(OWN) = value;
+}
+
+SIM(warpSums) {
+  int32_t sum = LOAD(OWN);
+  for (int32_t mask = 1; mask < 32; mask *= 2)
+    sum += tileflow_sim_shuffle("sum", sum, mask);
+  STORE(OWN) = sum;
+}
+
+SIM(takeTickets) {
+  int32_t ticket = ATOMIC(GLOBAL[0])++;
+  SCATTER(GLOBAL[1]) = 1;
+  STORE(GLOBAL[2 + BLOCK * 64 + THREAD]) = ticket;
+}
+
+SIM(strided) {
+  int32_t value = LOAD(GLOBAL[64 + THREAD * 8]);
+  ACCESS(TILEFLOW_STORE, OWN, 4, THREAD < 16, THREAD < 16) = value;
+}
+
+SIM(outOfBounds) { ACCESS(TILEFLOW_STORE, OWN, 4, 1, &OWN != &GLOBAL[70]) = 0; }
+
+SIM(misaligned) { ACCESS(TILEFLOW_STORE, OWN, 8, 1, 1) = 0; }
+
+SIM(unwritten) { STORE(OWN) = LOAD(SHARED[THREAD]); }
+
+SIM(missingBarrier) {
+  STORE(SHARED[THREAD]) = 1;
+  STORE(OWN) = LOAD(SHARED[63 - THREAD]);
+}
+
+SIM(overwrittenBroadcast) {
+  int32_t value = LOAD(GLOBAL[BLOCK]);
+  if (THREAD == 9)
+    STORE(GLOBAL[BLOCK]) = value;
+}
+
+SIM(blocksMeet) {
+  if (THREAD == 0)
+    STORE(GLOBAL[0]) = 1;
+}
+
+SIM(blocksMeetAcrossBarrier) {
+  for (int step = 0; step < 2; ++step) {
+    if (THREAD == 0)
+      STORE(GLOBAL[step ? BLOCK + 1 : 0]) = 1;
+    tileflow_sim_barrier("step");
+  }
+}
+
+SIM(loadMeetsAtomic) { ATOMIC(GLOBAL[0]) += LOAD(GLOBAL[0]); }
+
+SIM(earlyExit) {
+  if (THREAD != 5)
+    tileflow_sim_barrier("skipped");
+}
+
+SIM(twoBarriers) { tileflow_sim_barrier(THREAD < 32 ? "first" : "second"); }
+
+SIM(partialShuffle) {
+  if (THREAD != 40)
+    tileflow_sim_shuffle("partial", 0, 1);
+}
+
+CPU(count) {
+  for (int64_t block = begin; block < end; ++block)
+    ++GLOBAL[block];
+}
+
+/// Long blocks that record who ran them.
+CPU(identify) {
+  for (int64_t block = begin; block < end; ++block) {
+    for (volatile int i = 0; i < 1000000; ++i)
+      continue;
+    GLOBAL[block] = (int32_t)(pthread_self() >> 12);
+  }
+}
+
+/// Records the low half of the address, and the first word, of each transient.
+int32_t transientInLoop(TileFlowCall *call, const int64_t *arguments) {
+  int32_t *record = (int32_t *)arguments[0];
+  for (int step = 0; step < 4; ++step) {
+    int32_t *memory;
+    int32_t status = tileflow_allocate(call, arguments[1], (void **)&memory);
+    if (status)
+      return status;
+    *record++ = (int32_t)(intptr_t)memory;
+    *record++ = *memory;
+    *memory = 0;
+    tileflow_release(call, memory);
+  }
+  return TILEFLOW_OK;
+}
