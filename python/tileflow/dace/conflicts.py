@@ -38,7 +38,9 @@ def search_kind(code: str | None) -> str | None:
 def reduction(frame: Frame, code: str) -> Reduction:
     old, new, body = _parts(code)
     if search_kind(code):
-        raise frame.builder.error("argmax and argmin are supported only as DaCe's parser emits them")
+        raise frame.builder.error(
+            "argmax and argmin are supported only as DaCe's parser emits them"
+        )
     if (old, new) == ("a", "b") and ast.unparse(body) in _FORMULAS:
         return _FORMULAS[ast.unparse(body)]
 

@@ -7,14 +7,15 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 
-from dace import data
+from dace import data, subsets
 from dace.sdfg import nodes
 from dace.sdfg.state import SDFGState
 
-from tileflow.dace import aliases, conflicts, library, ordering, symbolic, syntax
-from tileflow.dace.datatypes import element_type
+from tileflow.dace import conflicts, library, ordering, symbolic, syntax
+from tileflow.dace.datatypes import scalar_type
 from tileflow.dace.frame import Binding, Frame
 from tileflow.dace.locations import node_location
+from tileflow.dace.memlets import Memlets
 from tileflow.dace.ordering import Edge
 from tileflow.dace.placement import Placement
 from tileflow.dace.statements import Output
@@ -23,12 +24,12 @@ from tileflow.dace.tasklets import translate_tasklet
 from tileflow.mlir import control, reductions, views
 from tileflow.mlir.arrays import Array, Position, apart_from, transient
 from tileflow.mlir.builder import Scalar, Value
-from tileflow.mlir.index import ONE, ZERO, Index
+from tileflow.mlir.index import Index
 from tileflow.mlir.types import INDEX
-from tileflow.mlir.views import Slice
 
 # The parameters of the maps that DaCe makes from array expressions.
-_GENERATED_PARAMETER = re.compile(r"__i\d+")
+_GENERATED_PARAMETER = re.compile(r"__(i|ind)\d+")
+_SCATTER_INDEX = re.compile(r"__ind_\d+")
 
 
 class Dataflow:
@@ -43,7 +44,7 @@ class Dataflow:
         self._placement = placement
         self._inline = inline
         self._members = state.scope_children()
-        self._views: dict[nodes.AccessNode, Array] = {}
+        self._memlets = Memlets(frame, state)
 
     def translate(self, entry: nodes.MapEntry | None = None) -> None:
         state, b = self._state, self._b
@@ -53,7 +54,7 @@ class Dataflow:
         for node in members:
             if ordering.is_view(state, node) and state.degree(node):
                 with b.at(node_location(state, node)):
-                    self._array(node)
+                    self._memlets.array(node)
         for step in ordering.schedule(state, members):
             with b.at(step.location):
                 match step.subject:
@@ -67,73 +68,6 @@ class Dataflow:
                         self._library_node(step.subject)
                     case _:
                         self._copy(step.subject)
-
-    # Memlets
-
-    def _array(self, node: nodes.AccessNode) -> Array:
-        if not ordering.is_view(self._state, node):
-            return self._frame.arrays[node.data]
-        if node not in self._views:
-            self._views[node] = self._view(node)
-        return self._views[node]
-
-    def _view(self, node: nodes.AccessNode) -> Array:
-        frame, b = self._frame, self._b
-        found = ordering.viewed(self._state, node)
-        if found is None:
-            raise b.error(f"the view '{node.data}' is not connected to the data that it shows")
-        edge, base = found
-        descriptor = node.desc(frame.sdfg)
-        dtype = element_type(b, descriptor, node.data)
-        subset = edge.data.subset if edge.data.data == base.data else edge.data.other_subset
-        array = self._alias(self._array(base), base.data, subset, frame, descriptor)
-        if dtype.bits != array.dtype.bits:
-            raise b.error(
-                f"a {dtype.name} view of {array.dtype.name} data is not supported; "
-                "view it as a type of the same size"
-            )
-        return views.reinterpreted(array, dtype)
-
-    def _alias(
-        self, array: Array, name: str, subset: object, inner: Frame, descriptor: data.Data
-    ) -> Array:
-        slices = self._slices(array, name, subset)
-        if isinstance(descriptor, data.Scalar):
-            return views.regrouped(views.sliced(array, slices), [ONE], [])
-        strides = self._frame.sdfg.arrays[name].strides
-        if not symbolic.is_known(inner, descriptor.shape):
-            return views.fitted(views.sliced(array, slices), len(descriptor.shape))
-        if not (
-            symbolic.is_known(inner, descriptor.strides) and symbolic.is_known(self._frame, strides)
-        ):
-            shape = symbolic.indices(inner, descriptor.shape)
-            return views.conformed(views.sliced(array, slices), shape)
-        layout = aliases.Layout.of(inner, descriptor)
-        return aliases.alias(array, symbolic.indices(self._frame, strides), slices, layout)
-
-    def _slices(self, array: Array, name: str, subset: object) -> list[Slice]:
-        if subset is None:
-            return [Slice(ZERO, size) for size in array.shape]
-        slices = symbolic.slices(self._frame, subset)
-        if len(slices) != array.rank:
-            raise self._b.error(f"'{name}' has {array.rank} dimensions, but is indexed [{subset}]")
-        offsets = symbolic.indices(self._frame, self._frame.sdfg.arrays[name].offset)
-        return [
-            Slice(array.wrap(axis, s.start + o) if s.size == 1 else s.start + o, s.size, s.step)
-            for axis, (s, o) in enumerate(zip(slices, offsets, strict=True))
-        ]
-
-    def _named_array(self, edge: Edge) -> Array:
-        """The array that the memlet of an edge into or out of a code node names."""
-        path = self._state.memlet_path(edge)
-        for end in (path[0].src, path[-1].dst):
-            if isinstance(end, nodes.AccessNode) and end.data == edge.data.data:
-                return self._array(end)
-        return self._frame.arrays[edge.data.data]
-
-    def _window(self, edge: Edge) -> Array:
-        array = self._named_array(edge)
-        return views.sliced(array, self._slices(array, edge.data.data, edge.data.subset))
 
     def _store(self, wcr: str | None, array: Array, position: Position, value: Scalar) -> None:
         if wcr:
@@ -149,27 +83,11 @@ class Dataflow:
         edges = (edge for edge in self._state.out_edges(node) if not edge.data.is_empty())
         return sorted(edges, key=lambda edge: edge.src_conn or "")
 
-    # Steps
-
     def _copy(self, edge: Edge) -> None:
-        path, memlet = self._state.memlet_path(edge), edge.data
-        ends = path[0].src, path[-1].dst
-        if ends[0].data == ends[1].data:
-            subsets = memlet.src_subset, memlet.dst_subset
-        elif memlet.data == ends[0].data:
-            subsets = memlet.subset, memlet.other_subset
-        else:
-            subsets = memlet.other_subset, memlet.subset
-        source, destination = (
-            views.sliced(self._array(end), self._slices(self._array(end), end.data, subset))
-            for end, subset in zip(ends, subsets, strict=True)
-        )
-        # A side without a subset starts at its origin, and may be larger than the other.
-        shape = destination.shape if subsets[0] is None else source.shape
-        source, destination = views.conformed(source, shape), views.conformed(destination, shape)
+        source, destination = self._memlets.copy_ends(edge)
         if not source.is_single:
             source = apart_from(destination, source)
-        self._pour(source, destination, memlet.wcr)
+        self._pour(source, destination, edge.data.wcr)
 
     def _pour(self, source: Array, destination: Array, wcr: str | None) -> None:
         with control.parallel(self._b, source.shape) as position:
@@ -177,18 +95,21 @@ class Dataflow:
 
     def _tasklet(self, node: nodes.Tasklet) -> None:
         edges = self._inputs(node)
-        inputs = {edge.dst_conn: self._window(edge) for edge in edges}
+        # In `A[indices] = ...`, DaCe gives the memlet of A the length of `indices`.
+        scatters = any(_SCATTER_INDEX.fullmatch(edge.dst_conn or "") for edge in edges)
+        window = self._memlets.open_window if scatters else self._memlets.window
+        inputs = {edge.dst_conn: window(edge) for edge in edges}
         outputs: dict[str, list[Output]] = {}
         for edge in self._outputs(node):
-            output = Output(self._window(edge), partial(self._store, edge.data.wcr))
+            output = Output(window(edge), partial(self._store, edge.data.wcr))
             outputs.setdefault(edge.src_conn, []).append(output)
         dynamic = [edge.dst_conn for edge in edges if edge.data.dynamic]
         translate_tasklet(self._frame, node, inputs, outputs, dynamic)
 
     def _library_node(self, node: nodes.LibraryNode) -> None:
-        inputs = {edge.dst_conn: self._window(edge) for edge in self._inputs(node)}
+        inputs = {edge.dst_conn: self._memlets.window(edge) for edge in self._inputs(node)}
         (edge,) = self._outputs(node)
-        result, wcr = self._window(edge), edge.data.wcr
+        result, wcr = self._memlets.window(edge), edge.data.wcr
         # A Reduce without an identity already combines with the old values.
         if not wcr or getattr(node, "identity", 0) is None:
             library.translate_library_node(library.Call(self._frame, node, inputs, result))
@@ -204,23 +125,22 @@ class Dataflow:
         for name, expression in sorted(node.symbol_mapping.items()):
             # DaCe leaves entries behind for symbols that no longer exist.
             if symbolic.is_known(frame, [expression]):
-                inner.symbols[name] = symbolic.value(frame, expression)
+                declared = node.sdfg.symbols.get(name)
+                is_float = declared is not None and scalar_type(self._b, declared, name).is_float
+                inner.symbols[name] = symbolic.value(frame, expression, is_float=is_float)
         connections = [(edge.dst_conn, edge) for edge in self._inputs(node)]
         connections += [(edge.src_conn, edge) for edge in self._outputs(node)]
         # Sizes may name scalar connectors.
         connections.sort(key=lambda pair: not isinstance(node.sdfg.arrays[pair[0]], data.Scalar))
         for name, edge in connections:
-            memlet, descriptor = edge.data, node.sdfg.arrays[name]
-            element_type(self._b, descriptor, name)
-            array = self._named_array(edge)
-            inner.arrays[name] = self._alias(array, memlet.data, memlet.subset, inner, descriptor)
+            inner.arrays[name] = self._memlets.argument(edge, inner, node.sdfg.arrays[name])
         self._inline(inner)
 
     def _map(self, entry: nodes.MapEntry) -> None:
         ranges: dict[str, Binding] = {}
         for edge in self._inputs(entry):
             if edge.dst_conn and not edge.dst_conn.startswith("IN_"):
-                window = self._window(edge)
+                window = self._memlets.window(edge)
                 ranges[edge.dst_conn] = window.read(window.origin)
         with self._frame.binding(ranges):
             if not self._search(entry):
@@ -229,7 +149,7 @@ class Dataflow:
                     self.translate(entry)
 
     @contextmanager
-    def _domain(self, parameters: Sequence[str], ranges: object) -> Iterator[None]:
+    def _domain(self, parameters: Sequence[str], ranges: subsets.Range) -> Iterator[None]:
         """Opens a map, and a further one wherever a range depends on an earlier parameter."""
         frame, b = self._frame, self._b
         with ExitStack() as stack:
@@ -269,10 +189,11 @@ class Dataflow:
             def locate(position: Position) -> Position:
                 point = {parameters[a]: i for a, i in zip(axes, position, strict=True)}
                 with frame.binding(point):
-                    return [s.start for s in self._slices(array, edge.data.data, edge.data.subset)]
+                    slices = self._memlets.slices(array, edge.data.data, edge.data.subset)
+                return [s.start for s in slices]
 
-            array = self._named_array(edge)
-            return views.View(array, [shape[a] for a in axes], locate)
+            array = self._memlets.named_array(edge)
+            return views.View(array, [shape[a] for a in axes], locate, {})
 
         axes = range(len(shape))
         result = over(first, [a for a in axes if a != axis])

@@ -30,16 +30,30 @@ def prepare(b: Builder, sdfg: dace.SDFG) -> dace.SDFG:
     )
     if not unstructured and not _unexpanded(sdfg):
         return sdfg
-    sdfg = copy.deepcopy(sdfg)
-    sdfg.reset_cfg_list()
-    if unstructured:
-        ControlFlowRaising().apply_pass(sdfg, {})
+    sdfg = _with_structure(sdfg) if unstructured else _copy(sdfg)
     while pending := _unexpanded(sdfg):
         for state, node in pending:
             with b.at(node_location(state, node)):
                 _expand(b, state, node)
     _check(b, sdfg)
     return sdfg
+
+
+def _copy(sdfg: dace.SDFG) -> dace.SDFG:
+    duplicate = copy.deepcopy(sdfg)
+    duplicate.reset_cfg_list()
+    return duplicate
+
+
+def _with_structure(sdfg: dace.SDFG) -> dace.SDFG:
+    """A copy in which DaCe has turned what state machines it can into loops and branches."""
+    raised = _copy(sdfg)
+    try:
+        ControlFlowRaising().apply_pass(raised, {})
+    except Exception:
+        # DaCe fails on loops with several entries. A state machine translates exactly as it is.
+        return _copy(sdfg)
+    return raised
 
 
 def _nodes(sdfg: dace.SDFG) -> Iterator[tuple[SDFGState, nodes.Node]]:

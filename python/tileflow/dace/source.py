@@ -5,7 +5,9 @@ from __future__ import annotations
 import inspect
 import os
 from collections.abc import Mapping, Sequence
+from functools import reduce
 from pathlib import Path
+from types import FunctionType
 from typing import Any
 
 import dace
@@ -16,13 +18,16 @@ from tileflow.mlir.builder import Location
 
 
 def needs_arguments(source: object) -> bool:
-    """Whether `source` can be parsed only for the arguments of a call."""
+    """Whether the SDFG of `source` depends on the arguments of a call.
+
+    That includes a program with default values, which DaCe turns into constants where it can.
+    """
     if not isinstance(source, DaceProgram):
         return False
     return any(
         source.ignore_type_hints
         or parameter.annotation in (inspect.Parameter.empty, dace.compiletime)
-        or parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
+        or parameter.default is not inspect.Parameter.empty
         for name, parameter in source.signature.parameters.items()
         if name != source.objname
     )
@@ -30,7 +35,25 @@ def needs_arguments(source: object) -> bool:
 
 def closure_arguments(source: object) -> dict[str, Any]:
     """The present values of the global arrays and fields that an imported program uses."""
-    return dict(source.__sdfg_closure__()) if isinstance(source, DaceProgram) else {}
+    if not isinstance(source, DaceProgram) or source.resolver is None:
+        return {}
+    arrays = {}
+    for name, (path, _, evaluate, is_nested) in source.resolver.closure_arrays.items():
+        # DaCe evaluates in a snapshot of the globals, and so misses a name that is bound anew.
+        present = None if is_nested else _follow(source.f, path)
+        arrays[name] = evaluate() if present is None else present
+    return arrays
+
+
+def _follow(function: FunctionType, path: str) -> Any:
+    """The value of `path`, if it is a name from outside `function` followed by attributes."""
+    root, *attributes = parts = path.split(".")
+    code = function.__code__
+    if not all(part.isidentifier() for part in parts) or root in code.co_varnames:
+        return None
+    cells = dict(zip(code.co_freevars, function.__closure__ or (), strict=True))
+    value = cells[root].cell_contents if root in cells else function.__globals__.get(root)
+    return None if value is None else reduce(getattr, attributes, value)
 
 
 def load(
@@ -58,6 +81,15 @@ def _parse(
 ) -> tuple[dace.SDFG, Location]:
     code = program.f.__code__
     location = Location(code.co_filename, code.co_firstlineno)
+    given = {*program.argnames[: len(args)], *kwargs}
+    for name, parameter in program.signature.parameters.items():
+        is_starred = parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
+        if is_starred or (parameter.annotation is dace.compiletime and name in given):
+            kind = "starred" if is_starred else "compile-time"
+            raise CompileError(
+                f"{location}: the {kind} parameter '{name}' is not supported; "
+                "compile the SDFG that to_sdfg gives for your arguments"
+            )
     try:
         return program.to_sdfg(*args, **kwargs), location
     except Exception as error:

@@ -140,9 +140,9 @@ class Statements:
         values = [to_index(b, self._expressions.evaluate(bound)) for bound in bounds]
         start, stop, step = ([ZERO] * (len(values) == 1) + values + [ONE])[:3]
         trips = (stop - start).ceil_divide(b, step)
-        body = [ast.Assign([ast.Name(name, ast.Store())], ast.Name(_NEXT)), *body]
+        body = [ast.Assign([ast.Name(name, ast.Store())], ast.Name(_NEXT, ast.Load())), *body]
         if any(map(syntax.may_jump, body)):
-            body = [ast.If(ast.Name(_LOOPS), list(body), [])]
+            body = [ast.If(ast.Name(_LOOPS, ast.Load()), list(body), [])]
 
         with self._loop(body, {_NEXT: b.value(types.INDEX)}) as carried:
 
@@ -158,7 +158,7 @@ class Statements:
     def _while(self, test: ast.expr, body: Sequence[ast.stmt]) -> None:
         b = self._b
         if any(map(syntax.may_jump, body)):
-            test = ast.BoolOp(ast.And(), [ast.Name(_LOOPS), test])
+            test = ast.BoolOp(ast.And(), [ast.Name(_LOOPS, ast.Load()), test])
 
         with self._loop(body, {}) as carried:
 
@@ -189,7 +189,7 @@ class Statements:
         stored += [_LOOPS] * any(map(syntax.may_jump, body))
         carried = {name: dtype_of(start[name]) for name in stored if name in start}
         while True:
-            self.variables = start | given | {n: self._b.value(t) for n, t in carried.items()}
+            self.variables = {**start, **given} | {n: self._b.value(t) for n, t in carried.items()}
             with self._b.inside(self._b.region()):
                 self.run(body)
             found = {n: dtype_of(self.variables[n]) for n in stored if n in self.variables}

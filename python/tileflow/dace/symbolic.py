@@ -15,7 +15,17 @@ from tileflow.mlir.casts import dtype_of, to_index
 from tileflow.mlir.index import ONE, ZERO, Index, product
 from tileflow.mlir.views import Slice
 
-_INTEGER_OPERATIONS = {"Add", "Mul", "Min", "Max", "Mod", "floor", "ceiling", "int_floor", "int_ceil"}
+_INTEGER_OPERATIONS = {
+    "Add",
+    "Mul",
+    "Min",
+    "Max",
+    "Mod",
+    "floor",
+    "ceiling",
+    "int_floor",
+    "int_ceil",
+}
 
 
 def _exact(expression: Any) -> Any:
@@ -39,12 +49,12 @@ def is_known(frame: Frame, expressions: Iterable[Any]) -> bool:
     return all(name in frame.symbols or name in frame.arrays for name in names(expressions))
 
 
-def value(frame: Frame, expression: Any) -> Scalar | Index:
-    """The value of an expression of any type, as a polynomial if it is one."""
+def value(frame: Frame, expression: Any, *, is_float: bool) -> Scalar | Index:
+    """The value to give a symbol, as a polynomial if it is one."""
     expression = _exact(expression)
     if expression.is_Symbol and (bound := frame.symbol(expression.name)) is not None:
         return bound
-    if not expression.is_Symbol and _is_integral(frame, expression) and not _is_fraction(expression):
+    if not expression.is_Symbol and _is_integral(frame, expression) and not is_float:
         return index(frame, expression)
     return scalar(frame, expression)
 
@@ -55,7 +65,11 @@ def scalar(frame: Frame, expression: Any) -> Scalar:
         return expression
     if hasattr(expression, "item"):
         return scalar(frame, expression.item())
-    return frame.evaluate(symbolic.symstr(_exact(expression)))
+    expression = _exact(expression)
+    if expression.is_Float:
+        return float(expression)
+    # DaCe's `symstr` would turn a true division into a floor division.
+    return frame.evaluate(symbolic.DaceSympyPrinter(arrays=None).doprint(expression))
 
 
 def index(frame: Frame, expression: Any) -> Index:

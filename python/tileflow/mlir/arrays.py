@@ -13,6 +13,9 @@ from tileflow.mlir.types import DType
 
 type Position = Sequence[Index]
 
+# Beyond any array, yet far from overflow: makes the root's range check stand in for a view's.
+_OUT_OF_RANGE = 1 << 48
+
 
 class Array(ABC):
     """Anything with a shape whose elements can be named."""
@@ -64,7 +67,14 @@ class Array(ABC):
             return subscript
         value = subscript.emit(self.builder)
         size = self.shape[axis].emit(self.builder)
-        return Index.of((value < 0).select(value + size, value))
+        value = (value < 0).select(value + size, value)
+        if not self.spans(axis):
+            value = ((value >= 0) & (value < size)).select(value, _OUT_OF_RANGE)
+        return Index.of(value)
+
+    def spans(self, axis: int) -> bool:
+        """Whether a subscript that is out of range here is sure to be out of range in `root`."""
+        return True
 
 
 class Storage(Array):

@@ -40,7 +40,10 @@ def convert(b: Builder, scalar: Scalar, dtype: DType) -> Value:
     if INDEX in (source, dtype):
         if "i" == source.kind == dtype.kind:
             return scalar.cast("index_cast", dtype)
-        return convert(b, convert(b, scalar, INT64), dtype)
+        converted = convert(b, convert(b, scalar, INT64), dtype)
+        if source.kind == "u":  # Never negative, so never in need of wrapping.
+            return b.once(("unsigned", converted), lambda: replace(converted, from_data=False))
+        return converted
     if source.is_float:
         return _from_float(b, scalar, dtype)
     if dtype.is_float:

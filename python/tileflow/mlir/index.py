@@ -84,6 +84,8 @@ class Index:
 
     def floor_divide(self, b: Builder, divisor: Index) -> Index:
         constant = divisor.constant
+        if constant and constant < 0:
+            return (-self).floor_divide(b, -divisor)
         if constant and all(f % constant == 0 for m, f in self._terms.items() if m):
             return Index({m: f // constant for m, f in self._terms.items()})
         return self.apply(b, "arith.floordivsi", divisor)

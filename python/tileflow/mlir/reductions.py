@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 
 from tileflow.mlir import control, floats, ufuncs, views
 from tileflow.mlir.arrays import Array, Position, copy, transient

@@ -108,7 +108,7 @@ def _promote_pair(a: DType, b: DType) -> DType:
     low, high = sorted((a, b), key=lambda t: (_CATEGORY[t.kind], not t.weak, t.bits))
     if high.weak:
         return high if low.weak else strong(high)
-    if low == high or low.weak or low == BOOL:
+    if low.weak or low in (high, BOOL):
         return high
     if high.is_float:
         if low.is_float:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from tileflow.mlir.arrays import Array, Position, Storage
@@ -21,16 +21,20 @@ class Slice:
 
 
 class View(Array):
+    """`whole_axes` maps each axis that is all of one axis of the base to that axis."""
+
     def __init__(
         self,
         base: Array,
         shape: Sequence[Index],
         to_base: Callable[[Position], Position],
+        whole_axes: Mapping[int, int],
         dtype: DType | None = None,
     ) -> None:
         super().__init__(base.builder, dtype or base.dtype, shape)
         self._base = base
         self._to_base = to_base
+        self._whole_axes = whole_axes
 
     @property
     def root(self) -> Storage:
@@ -38,6 +42,9 @@ class View(Array):
 
     def locate(self, position: Position) -> Position:
         return self._base.locate(self._to_base(position))
+
+    def spans(self, axis: int) -> bool:
+        return axis in self._whole_axes and self._base.spans(self._whole_axes[axis])
 
 
 def long_axes(shape: Sequence[Index]) -> list[int]:
@@ -50,6 +57,7 @@ def sliced(array: Array, slices: Sequence[Slice]) -> Array:
         array,
         [s.size for s in slices],
         lambda position: [s.start + s.step * i for s, i in zip(slices, position, strict=True)],
+        {axis: axis for axis, s in enumerate(slices) if s == Slice(ZERO, array.shape[axis])},
     )
 
 
@@ -78,7 +86,9 @@ def broadcast(array: Array, shape: Sequence[Index]) -> Array:
 
 
 def reinterpreted(array: Array, dtype: DType) -> Array:
-    return View(array, array.shape, lambda position: position, dtype)
+    return View(
+        array, array.shape, lambda position: position, {a: a for a in range(array.rank)}, dtype
+    )
 
 
 def reshaped(array: Array, shape: Sequence[Index]) -> Array:
@@ -122,4 +132,4 @@ def regrouped(array: Array, shape: Sequence[Index], groups: Sequence[Group]) -> 
             located[old[0]] = linear
         return located
 
-    return View(array, shape, to_base)
+    return View(array, shape, to_base, {n[0]: o[0] for n, o in groups if len(n) == len(o) == 1})
