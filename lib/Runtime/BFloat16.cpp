@@ -20,8 +20,6 @@ static float roundToBFloat16(float value) {
   return fromBits((bits + 0x7fff + (bits >> 16 & 1)) >> 16);
 }
 
-// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming)
-
 extern "C" TILEFLOW_API float __truncsfbf2(float value) {
   return roundToBFloat16(value);
 }
@@ -34,5 +32,3 @@ extern "C" TILEFLOW_API float __truncdfbf2(double value) {
         (toBits(narrow) - (std::fabs(narrow) > std::fabs(value) ? 1 : 0)) | 1);
   return roundToBFloat16(narrow);
 }
-
-// NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)

@@ -19,10 +19,8 @@ type Allocator = Callable[[], Any]
 class Library(ABC):
     """How to look at the arrays of one library, and how to make more."""
 
-    geometry_code: ClassVar[str] = ""
-    """Expressions in the array `{0}` that tell apart any two views, but for their addresses."""
     address_code: ClassVar[str] = ""
-    """The address of the array `{0}`. Without these two a call is checked in full each time."""
+    """The address of the array `{0}`. Without it a call is checked in full each time."""
     follows_stream: ClassVar[bool] = True
     """Whether the library's later work on an array is ordered after work on `stream`."""
 
@@ -33,6 +31,10 @@ class Library(ABC):
     @abstractmethod
     def allocator(self, like: Any, shape: tuple[int, ...], dtype: str) -> Allocator:
         """Return a function that makes dense arrays on the device of `like`."""
+
+    def geometry_code(self, view: View) -> str:
+        """Return expressions in the array `{0}` that tell `view` from any other, address aside."""
+        return ""
 
     def stream_getter(self, array: Any) -> Callable[[int], int]:
         """Return a function from a device to the stream on which to use `array`."""
@@ -51,8 +53,10 @@ def numpy_dtype(name: str) -> np.dtype[Any]:
 
 
 class _NumPy(Library):
-    geometry_code = "{0}.shape, {0}.strides, {0}.dtype, {0}.flags.writeable"
     address_code = "{0}.ctypes.data"
+
+    def geometry_code(self, view: View) -> str:
+        return "{0}.shape, {0}.strides, {0}.dtype, {0}.flags.writeable"
 
     def view(self, array: Any) -> View:
         if type(array) is not np.ndarray and isinstance(array, np.ma.MaskedArray):
@@ -73,8 +77,14 @@ class _NumPy(Library):
 
 
 class _PyTorch(Library):
-    geometry_code = "{0}.shape, {0}.stride(), {0}.dtype, {0}.device, {0}.is_neg()"
     address_code = "{0}.data_ptr()"
+
+    def geometry_code(self, view: View) -> str:
+        # Each term costs a tenth of a launch. get_device is the cheaper, but confuses cpu and meta.
+        device = "{0}.device" if view.device is None else "{0}.get_device()"
+        # PyTorch negates lazily only in `z.conj().imag`, which has no unit stride.
+        negation = "" if view.itemsize in view.strides else ", {0}.is_neg()"
+        return "{0}.shape, {0}.stride(), {0}.dtype, " + device + negation
 
     def view(self, array: Any) -> View:
         if not (array.is_cpu or array.is_cuda):
@@ -106,8 +116,10 @@ class _PyTorch(Library):
 
 
 class _CuPy(Library):
-    geometry_code = "{0}.shape, {0}.strides, {0}.dtype, {0}.data.device_id"
     address_code = "{0}.data.ptr"
+
+    def geometry_code(self, view: View) -> str:
+        return "{0}.shape, {0}.strides, {0}.dtype, {0}.data.device_id"
 
     def view(self, array: Any) -> View:
         return View(

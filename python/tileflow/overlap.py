@@ -30,6 +30,15 @@ def _share_memory(a: View, b: View) -> bool:
 
 
 def _overlaps_itself(view: View) -> bool:
+    reach = view.itemsize
+    for stride, dim in sorted((abs(stride), dim) for dim, stride in view.steps):
+        if stride < reach:
+            break
+        reach += stride * (view.shape[dim] - 1)
+    else:
+        # Each dimension steps over all smaller ones, as in any slice of a dense array.
+        return False
+
     # Two indices of one element differ in some first dimension, where one may be taken as 0.
     for dim, stride in view.steps:
         inner = replace(view, shape=view.shape[dim + 1 :], strides=view.strides[dim + 1 :])

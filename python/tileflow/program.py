@@ -1,20 +1,20 @@
 """A compiled program: its builds, and the choice among them at each call."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from tileflow import compiler, execution, runtime, shortcut
+from tileflow import compiler, runtime
 from tileflow.binding import Binding
 from tileflow.compiler import Build, Request, Source
 from tileflow.errors import ArgumentError, ExecutionError
+from tileflow.launcher import Launcher
 from tileflow.manifest import Kernel
 from tileflow.options import Options
-from tileflow.shortcut import MISS, Shortcut
+from tileflow.shortcut import MISS, Shortcuts
 
 STAGES = ("input", "df", "tile", "gpu", "llvm", "ptx")
 _DEFAULT_CHIP = "sm_90a"
-_MAX_FORMS = 64
 
 
 class Program:
@@ -30,8 +30,7 @@ class Program:
         self._options = options
         self._closure = closure
         self._builds: dict[Request, Build] = {}
-        self._shortcuts: dict[tuple[Hashable, bool], Shortcut] = {}
-        self._latest_shortcut: shortcut.Call = lambda _args, _kwargs: MISS
+        self._shortcuts = Shortcuts()
         self._default = self._request(options.target or ("cuda" if runtime.devices() else "cpu"))
         self._manifest = self._build(self._default).manifest
 
@@ -39,8 +38,9 @@ class Program:
         """Run the program, and return its results: None, one array or a tuple."""
         if self._closure:
             kwargs = {**self._closure(), **kwargs}
-        results = self._latest_shortcut(args, kwargs)
-        return self._dispatch(args, kwargs) if results is MISS else results
+        if (results := self._shortcuts.latest(args, kwargs)) is MISS:
+            results = self._shortcuts.call(args, kwargs)
+        return self._check_and_run(args, kwargs) if results is MISS else results
 
     def __repr__(self) -> str:
         return f"<tileflow.Program {self._manifest.signature}>"
@@ -77,7 +77,8 @@ class Program:
     def _request(self, target: str, device: runtime.Device | None = None) -> Request:
         chip = self._options.chip if target != "cpu" else None
         if target == "cuda" and not chip:
-            chip = (device or runtime.device()).chip if runtime.devices() else _DEFAULT_CHIP
+            has_gpu = device or runtime.devices()
+            chip = (device or runtime.device()).chip if has_gpu else _DEFAULT_CHIP
         return Request(target, chip, self._options.widths)
 
     def _build(self, request: Request) -> Build:
@@ -108,32 +109,12 @@ class Program:
                 "targets 'cpu' and 'sim' need none"
             ) from None
 
-    def _dispatch(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-        form = shortcut.form_of(args, kwargs)
-        # One type of tensor may be on the host or on a GPU, and only the latter has a stream.
-        for on_gpu in (True, False):
-            known = self._shortcuts.get((form, on_gpu))
-            if known and (results := known.call(args, kwargs)) is not MISS:
-                self._latest_shortcut = known.call
-                return results
-        return self._check_and_run(args, kwargs, form)
-
-    def _check_and_run(self, args: Sequence[Any], kwargs: Mapping[str, Any], form: Hashable) -> Any:
+    def _check_and_run(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         binding = Binding(self._manifest, args, kwargs)
         target = self._choose_target(binding)
         device = self._choose_device(binding) if target == "cuda" else None
-        ordinal = device.ordinal if device else 0
         build = self._build(replace(self._request(target, device), unit_dims=binding.unit_dims))
-        in_place = execution.execute(build, target, ordinal, binding)
-
-        # Without an array to fix the device, the next call may be meant for another.
-        on_gpu = bool(binding.on_gpu)
-        if in_place and on_gpu == (target == "cuda") and shortcut.applies_to(binding):
-            if (known := self._shortcuts.get((form, on_gpu))) is None:
-                if len(self._shortcuts) >= _MAX_FORMS:
-                    self._shortcuts.clear()
-                known = self._shortcuts[form, on_gpu] = Shortcut(binding, tuple(kwargs))
-            header = execution.pack_header(build, target, ordinal)
-            known.learn(known.geometry(args, kwargs), binding, build.manifest, header, ordinal)
-            self._latest_shortcut = known.call
+        launcher = Launcher(build, target, device.ordinal if device else 0)
+        if launcher.run(binding):
+            self._shortcuts.learn(args, kwargs, binding, launcher)
         return binding.results

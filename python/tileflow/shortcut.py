@@ -34,23 +34,24 @@ import numpy as np
 
 from tileflow import layout, overlap, runtime, scalars
 from tileflow.binding import Binding
-from tileflow.manifest import Manifest
+from tileflow.launcher import Launcher
 
 MISS = object()
 """What a shortcut returns when it has run nothing."""
 
+_MAX_FORMS = 64
 _MAX_PLANS = 1024
 _MAX_CLEARED = 256
 
 type Call = Callable[[Sequence[Any], Mapping[str, Any]], Any]
 
 
-def form_of(args: Sequence[Any], kwargs: Mapping[str, Any]) -> Hashable:
+def _form_of(args: Sequence[Any], kwargs: Mapping[str, Any]) -> Hashable:
     """Return what the calls that share a shortcut have in common."""
     return tuple(map(type, args)), tuple(kwargs), tuple(map(type, kwargs.values()))
 
 
-def applies_to(binding: Binding) -> bool:
+def _applies_to(binding: Binding) -> bool:
     """Tell whether calls of this form can have a shortcut."""
     return (
         len({binding.libraries[name] for name in binding.on_gpu}) <= 1
@@ -85,7 +86,7 @@ class _Writer:
             if parameter.name not in binding.given:
                 continue
             if parameter.is_array:
-                parts.append(binding.libraries[parameter.name].geometry_code.format(f"v{i}"))
+                parts.append(_geometry_code(binding, parameter.name).format(f"v{i}"))
             elif parameter.name in size_names or parameter.dtype == "bool":
                 parts.append(f"v{i}")
         return f"({''.join(f'{part}, ' for part in parts)})"
@@ -145,11 +146,15 @@ class _Writer:
         )
 
 
+def _geometry_code(binding: Binding, name: str) -> str:
+    return binding.libraries[name].geometry_code(binding.views[name])
+
+
 def _has_constant(binding: Binding, name: str) -> bool:
     return name in binding.views or name not in binding.given
 
 
-class Shortcut:
+class _Shortcut:
     """The generated function of one form, and its plan for each geometry."""
 
     def __init__(self, binding: Binding, keywords: Sequence[str]) -> None:
@@ -175,16 +180,13 @@ class Shortcut:
         self.call: Call = namespace["call"]
         self.geometry: Call = namespace["geometry"]
 
-    def learn(
-        self, geometry: Hashable, binding: Binding, manifest: Manifest, header: bytes, device: int
-    ) -> None:
-        """Remember a call that has passed all checks for the build that `manifest` describes."""
+    def add_plan(self, geometry: Hashable, binding: Binding, launcher: Launcher) -> None:
         views = binding.views
         constants = [
             layout.pack_geometry(p, views[p.name])
             if p.is_array
             else scalars.pack(p.dtype, binding.scalars[p.name])
-            for p in manifest.parameters
+            for p in launcher.build.manifest.parameters
             if _has_constant(binding, p.name)
         ]
         close = [overlap.close_distances(views[a], views[b]) for a, b in self._pairs]
@@ -198,5 +200,38 @@ class Shortcut:
         # Each step is atomic and a plan never changes, so threads need no lock.
         if len(self._plans) >= _MAX_PLANS:
             self._plans.clear()
-        plan = (header, device, cleared, *constants, *close, *binding.allocators.values())
-        self._plans[geometry] = plan
+        plan = (launcher.header, launcher.device, cleared, *constants, *close)
+        self._plans[geometry] = (*plan, *binding.allocators.values())
+
+
+class Shortcuts:
+    """The shortcuts of one program. Most calls need only `latest`."""
+
+    def __init__(self) -> None:
+        self.latest: Call = lambda _args, _kwargs: MISS
+        self._by_form: dict[Hashable, dict[Hashable, _Shortcut]] = {}
+
+    def call(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        """Run the call if any shortcut knows it, and otherwise return MISS."""
+        for known in list(self._by_form.get(_form_of(args, kwargs), {}).values()):
+            if (results := known.call(args, kwargs)) is not MISS:
+                self.latest = known.call
+                return results
+        return MISS
+
+    def learn(
+        self, args: Sequence[Any], kwargs: Mapping[str, Any], binding: Binding, launcher: Launcher
+    ) -> None:
+        """Remember a call that has passed all checks, and has used its arrays in place."""
+        # Without an array to fix the device, the next call may be meant for another.
+        if not _applies_to(binding) or (launcher.target == "cuda" and not binding.on_gpu):
+            return
+        if len(self._by_form) >= _MAX_FORMS:
+            self._by_form.clear()
+        # One form may need several functions, such as for tensors on the host and on a GPU.
+        variants = self._by_form.setdefault(_form_of(args, kwargs), {})
+        variant = tuple(_geometry_code(binding, name) for name in binding.views)
+        if (known := variants.get(variant)) is None:
+            known = variants[variant] = _Shortcut(binding, tuple(kwargs))
+        known.add_plan(known.geometry(args, kwargs), binding, launcher)
+        self.latest = known.call

@@ -133,8 +133,12 @@ def infer(equations: Sequence[Equation], values: dict[str, int]) -> dict[str, st
     # Any size below 1 gives an empty dimension, so those are asked last.
     exact = [equation for equation in equations if equation.found > 0]
     origins = {}
-    while solution := (
-        _solve_linear(exact, values)
+    for size, found, origin in exact:
+        if isinstance(size, str) and size not in values:
+            values[size], origins[size] = found, origin
+    unknown = {name for equation in equations for name in names(equation.size)} - values.keys()
+    while unknown - values.keys() and (
+        solution := _solve_linear(exact, values)
         or _solve_growing(exact, values)
         or _solve_linear(equations, values)
     ):

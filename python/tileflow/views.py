@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from types import SimpleNamespace
 from typing import Any
 
@@ -30,12 +31,12 @@ class View:
     owner: object = None
     """Keeps the memory alive, where the argument itself does not."""
 
-    @property
+    @cached_property
     def size(self) -> int:
         """The number of elements."""
         return math.prod(self.shape)
 
-    @property
+    @cached_property
     def span(self) -> range:
         """The bytes from the lowest element to the highest, as offsets from `address`."""
         if self.size == 0:
@@ -46,7 +47,7 @@ class View:
             sum(step for step in steps if step > 0) + self.itemsize,
         )
 
-    @property
+    @cached_property
     def steps(self) -> list[tuple[int, int]]:
         """The dimensions along which there is a second element, each with its stride."""
         if self.size == 0:

@@ -209,6 +209,12 @@ def test_pytorch_on_the_host(build, target):
     with pytest.raises(tileflow.ArgumentError, match="'A' cannot be used: it is on meta"):
         program(a.to("meta"))
 
+    z = torch.tensor([1j, 2j])
+    fill = build("fill_float32", target)
+    fill(3, z.imag)
+    with pytest.raises(tileflow.ArgumentError, match="'A' cannot be used: it is negated"):
+        fill(3, z.conj().imag)
+
     filled = torch.zeros(6, dtype=torch.bfloat16)
     build("fill_bfloat16", target)(1.5, OnlyDLPack(filled[1::2]))
     assert filled.tolist() == 3 * [0, 1.5]

@@ -24,7 +24,7 @@ def fills(program):
 
 def test_importing_needs_only_numpy():
     code = (
-        "import sys, numpy; before = set(sys.modules); import tileflow\n"
+        "import sys, numpy.typing; before = set(sys.modules); import tileflow\n"
         "print({m.split('.')[0] for m in set(sys.modules) - before} - sys.stdlib_module_names)"
     )
     assert python(code).communicate()[0].strip() == "{'tileflow'}"

@@ -1,0 +1,57 @@
+"""Runs a build on bound arguments."""
+
+import struct
+from dataclasses import dataclass
+
+from tileflow import layout, overlap, runtime, scalars
+from tileflow.binding import Binding
+from tileflow.compiler import Build
+from tileflow.options import TARGETS
+from tileflow.runtime import Stream
+from tileflow.staging import Staging
+
+
+@dataclass(frozen=True)
+class Launcher:
+    """A build, and where it runs."""
+
+    build: Build
+    target: str
+    device: int
+
+    @property
+    def header(self) -> bytes:
+        """The slots of `tileflow_run_packed` that precede the stream."""
+        return struct.pack("<Qqq", self.build.entry, TARGETS.index(self.target), self.device)
+
+    def run(self, binding: Binding) -> bool:
+        """Run the program, and tell whether it used all arrays in place."""
+        parameters = self.build.manifest.parameters
+        overlap.check(parameters, binding.views)
+        stream, *others = self._streams(binding)
+
+        with Staging(stream if self.target == "cuda" else None) as staging:
+            views = staging.place(parameters, binding.views)
+            slots = [self.header, struct.pack("<Q", stream.handle)]
+            for parameter in parameters:
+                if view := views.get(parameter.name):
+                    slots.append(struct.pack("<Q", view.address))
+                    slots.append(layout.pack_geometry(parameter, view))
+                else:
+                    slots.append(scalars.pack(parameter.dtype, binding.scalars[parameter.name]))
+
+            # Nothing orders the work of another stream, or of an unknown library, with this call.
+            for other in others:
+                other.synchronize()
+            runtime.check(runtime.runner()(b"".join(slots)))
+            if others or not all(binding.libraries[n].follows_stream for n in binding.on_gpu):
+                stream.synchronize()
+            staging.hand_back()
+        return all(view.address == binding.views[name].address for name, view in views.items())
+
+    def _streams(self, binding: Binding) -> list[Stream]:
+        """Return the streams on which the arrays are in use, with the one to run on first."""
+        libraries = binding.libraries
+        names = sorted(binding.on_gpu, key=lambda name: not libraries[name].follows_stream)
+        handles = [libraries[n].stream_getter(binding.arrays[n])(self.device) for n in names]
+        return [Stream(self.device, handle) for handle in dict.fromkeys(handles or [0])]
