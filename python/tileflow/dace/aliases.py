@@ -21,11 +21,14 @@ from tileflow.mlir.views import Group, Slice
 
 @dataclass(frozen=True)
 class Layout:
+    """A shape and strides, in elements."""
+
     shape: Sequence[Index]
     strides: Sequence[Index]
 
     @staticmethod
     def of(frame: Frame, descriptor: data.Data) -> Layout:
+        """The layout that a descriptor declares."""
         shape, strides = descriptor.shape, descriptor.strides
         return Layout(symbolic.indices(frame, shape), symbolic.indices(frame, strides))
 
@@ -40,20 +43,20 @@ class Layout:
             axes.append(following[-1])
 
 
-def alias(base: Array, strides: Sequence[Index], subset: Sequence[Slice], inner: Layout) -> Array:
+def alias(
+    base: Array, strides: Sequence[Index], subset: Sequence[Slice], inner: Layout, *, is_view: bool
+) -> Array:
     """The array that `inner` describes, within a subset of `base`, which has `strides`."""
     sizes = [s.size for s in subset]
     stepped = Layout(sizes, [stride * s.step for stride, s in zip(strides, subset, strict=True)])
     window = views.sliced(base, subset)
-    if groups := _match(inner, stepped):
+    if groups := _match(inner, stepped) or _match_loosely(inner, stepped):
         return views.regrouped(window, inner.shape, groups)
-
-    # A propagated memlet may have steps, or bounds, that the array behind it ignores.
-    if groups := _match_loosely(inner, stepped):
-        return views.regrouped(window, inner.shape, groups)
+    # Strides without the steps: a nested SDFG then applies the steps itself, but in a view
+    # they are only an omission of DaCe 1.
     if groups := _match_loosely(inner, Layout(sizes, strides)):
         dense = views.sliced(base, [replace(s, step=ONE) for s in subset])
-        return views.regrouped(dense, inner.shape, groups)
+        return views.regrouped(window if is_view else dense, inner.shape, groups)
 
     # DaCe gives a reshaped slice the strides of a dense array. NumPy's meaning is row-major.
     new, old = views.long_axes(inner.shape), views.long_axes(sizes)
@@ -91,9 +94,8 @@ def _match(inner: Layout, outer: Layout) -> list[Group] | None:
 
 def _match_loosely(inner: Layout, outer: Layout) -> list[Group] | None:
     """Finds for each long inner axis an outer one with its stride, whatever their sizes."""
-    if product(inner.shape) == product(outer.shape) and len(views.long_axes(inner.shape)) != len(
-        views.long_axes(outer.shape)
-    ):
+    regroups = len(views.long_axes(inner.shape)) != len(views.long_axes(outer.shape))
+    if regroups and product(inner.shape) == product(outer.shape):
         return None
     free = sorted(range(len(outer.shape)), key=lambda axis: outer.shape[axis] == 1)
     groups: list[Group] = []

@@ -36,6 +36,7 @@ def search_kind(code: str | None) -> str | None:
 
 
 def reduction(frame: Frame, code: str) -> Reduction:
+    """The ufunc that a lambda applies, or else a function that evaluates the lambda."""
     old, new, body = _parts(code)
     if search_kind(code):
         raise frame.builder.error(

@@ -47,6 +47,7 @@ class Dataflow:
         self._memlets = Memlets(frame, state)
 
     def translate(self, entry: nodes.MapEntry | None = None) -> None:
+        """Emits what lies directly in a map, or else in the state."""
         state, b = self._state, self._b
         inside = set(self._members[entry])
         members = [node for node in state.nodes() if node in inside]
@@ -176,14 +177,18 @@ class Dataflow:
     def _search(self, entry: nodes.MapEntry) -> bool:
         """Translates the map of an `argmax` or `argmin`, if that is what `entry` opens."""
         frame, state = self._frame, self._state
-        (first, *others) = self._inputs(state.exit_node(entry)) or [None]
-        if first is None or others or not (kind := conflicts.search_kind(first.data.wcr)):
+        edges = self._inputs(state.exit_node(entry))
+        if len(edges) != 1 or not isinstance(tasklet := edges[0].src, nodes.Tasklet):
             return False
-        parameters = entry.map.params
-        (element,) = self._inputs(first.src)
-        mentioned = syntax.names(syntax.parse(first.src.code.as_string))
-        (axis,) = (axis for axis, name in enumerate(parameters) if name in mentioned)
-        shape = [extent.size for extent in symbolic.slices(frame, entry.map.range)]
+        if not (kind := conflicts.search_kind(edges[0].data.wcr)):
+            return False
+        parameters, extents = entry.map.params, symbolic.slices(frame, entry.map.range)
+        mentioned = syntax.names(syntax.parse(tasklet.code.as_string))
+        searched = [axis for axis, name in enumerate(parameters) if name in mentioned]
+        if len(searched) != 1 or any(s.start != 0 or s.step != 1 for s in extents):
+            return False
+        (element,) = self._inputs(tasklet)
+        shape = [extent.size for extent in extents]
 
         def over(edge: Edge, axes: Sequence[int]) -> Array:
             def locate(position: Position) -> Position:
@@ -196,6 +201,6 @@ class Dataflow:
             return views.View(array, [shape[a] for a in axes], locate, {})
 
         axes = range(len(shape))
-        result = over(first, [a for a in axes if a != axis])
-        reductions.find_extreme(over(element, axes), axis, result, kind)
+        result = over(edges[0], [a for a in axes if a not in searched])
+        reductions.find_extreme(over(element, axes), searched[0], result, kind)
         return True

@@ -21,6 +21,7 @@ _CONTAINERS = (
 
 
 def scalar_type(b: Builder, typeclass: dtypes.typeclass, name: str) -> DType:
+    """Refuses a type that has no counterpart, as that of `name`."""
     if isinstance(typeclass, dtypes.struct) and typeclass.name == SEARCH_RECORD:
         typeclass = typeclass.fields["idx"]
     if type(typeclass) is dtypes.typeclass and typeclass.type is not None:
@@ -36,6 +37,7 @@ def scalar_type(b: Builder, typeclass: dtypes.typeclass, name: str) -> DType:
 
 
 def element_type(b: Builder, descriptor: data.Data, name: str) -> DType:
+    """Refuses any container but a scalar, an array or a view."""
     for container, description in _CONTAINERS:
         if isinstance(descriptor, container):
             raise b.error(f"'{name}' is {description}, which is not supported; use arrays")

@@ -42,6 +42,7 @@ class Expressions:
         self._declared = declared or {}
 
     def evaluate(self, node: ast.expr) -> Scalar:
+        """Emits the operations of an expression. Literals stay Python numbers."""
         b = self._b
         match node:
             case ast.Constant(bool() | int() | float() as number):
@@ -91,6 +92,7 @@ class Expressions:
         raise self.unsupported(node)
 
     def operate(self, op: ast.AST, *operands: Scalar) -> Scalar:
+        """Applies one of Python's operators."""
         name = spellings.OPERATORS.get(type(op))
         if name is None:
             raise self._b.error(f"the operator {type(op).__name__} is not supported on numbers")
@@ -115,6 +117,7 @@ class Expressions:
         ]
 
     def unsupported(self, node: ast.AST) -> CompileError:
+        """The error that refuses a piece of syntax."""
         text = ast.unparse(node).splitlines()[0]
         return self._b.error(
             f"'{text}' is not supported; use real numbers, array elements, "

@@ -33,10 +33,12 @@ class Variable:
         return self._b.reserve(lambda: self._is_read)
 
     def read(self) -> Value:
+        """The present value."""
         self._is_read = True
         return self._storage(None).read()
 
     def write(self, scalar: Scalar) -> None:
+        """Converts to the declared type. Without one, the first assignment sets the type."""
         cell = self._storage(dtype_of(scalar))
         if self._dtype is None and dtype_of(scalar).is_float and not cell.dtype.is_float:
             raise self._b.error(f"'{self._name}' holds both integers and floats; declare its type")
@@ -82,31 +84,37 @@ class Frame:
         self._epoch += 1
 
     def symbol(self, name: str) -> Scalar | Index | None:
+        """The present value of a symbol, or None if there is no such symbol."""
         binding = self.symbols.get(name)
         if isinstance(binding, Variable):
             return self.builder.once((binding, self._epoch), binding.read)
         return binding
 
     def lookup(self, name: str, *, data: bool = True) -> Scalar | Array | None:
+        """What a name means in code. Without `data`, only symbols and constants are visible."""
         symbol = self.symbol(name)
         if symbol is not None:
             return to_scalar(self.builder, symbol)
         return self.arrays.get(name) if data or name in self.sdfg.constants else None
 
     def evaluate(self, code: str) -> Scalar:
+        """The value of a condition, or of the right side of an assignment."""
         return Expressions(self.builder, self.lookup).evaluate(syntax.parse_expression(code))
 
     def variable(self, name: str) -> Variable:
+        """The variable of a symbol that the SDFG assigns."""
         variable = self.symbols[name]
         assert isinstance(variable, Variable)
         return variable
 
     def assign(self, name: str, value: Scalar) -> None:
+        """Sets a symbol."""
         self.variable(name).write(value)
         self.forget_reads()
 
     @contextmanager
     def binding(self, symbols: Mapping[str, Binding]) -> Iterator[None]:
+        """Gives symbols values for a while, hiding any others of their names."""
         outer, self.symbols = self.symbols, self.symbols | dict(symbols)
         yield
         self.symbols = outer

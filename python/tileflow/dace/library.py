@@ -30,15 +30,18 @@ class Call:
 
     @property
     def source(self) -> Array:
+        """The input of a node that has only one."""
         (source,) = self.inputs.values()
         return source
 
 
 def is_direct(node: nodes.LibraryNode) -> bool:
+    """Whether `node` is translated without being expanded."""
     return type(node) in _TRANSLATIONS
 
 
 def translate_library_node(call: Call) -> None:
+    """Emits a node for which `is_direct` holds."""
     _TRANSLATIONS[type(call.node)](call)
 
 

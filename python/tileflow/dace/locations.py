@@ -19,6 +19,7 @@ _STATEMENT_LABEL = re.compile(r"(?:for|while|if)_(\d+)")
 
 
 def own_location(owner: Any) -> Location | None:
+    """The location recorded in `owner`, unless it lies within DaCe."""
     info = getattr(owner, "debuginfo", None)
     if info is None or not info.filename or _INSIDE_DACE.search(info.filename):
         return None

@@ -23,6 +23,7 @@ class CountedLoop:
 
 
 def counted(loop: LoopRegion) -> CountedLoop | None:
+    """Requires a variable that only the header changes, a fixed limit and stride, and no exit."""
     first = structure.statement_assignments(loop.init_statement)
     update = structure.statement_assignments(loop.update_statement)
     if loop.inverted or len(first) != 1 or len(update) != 1 or first[0][0] != update[0][0]:

@@ -126,5 +126,6 @@ class Memlets:
             return views.fitted(window, len(descriptor.shape))
         if symbolic.is_known(inner, descriptor.strides) and symbolic.is_known(self._frame, strides):
             layout = aliases.Layout.of(inner, descriptor)
-            return aliases.alias(array, symbolic.indices(self._frame, strides), slices, layout)
+            outer = symbolic.indices(self._frame, strides)
+            return aliases.alias(array, outer, slices, layout, is_view=inner is self._frame)
         return views.conformed(window, symbolic.indices(inner, descriptor.shape))

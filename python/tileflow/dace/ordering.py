@@ -28,6 +28,7 @@ class Step:
     writes: list[nodes.AccessNode] = field(default_factory=list)
 
     def follows(self, other: Step) -> bool:
+        """Whether this step is `other`, or must run after it."""
         pending, seen = [self], {self}
         while pending:
             step = pending.pop()
@@ -40,6 +41,7 @@ class Step:
 
 
 def is_view(state: SDFGState, node: nodes.Node) -> bool:
+    """Whether `node` is the access node of a view."""
     return isinstance(node, nodes.AccessNode) and isinstance(node.desc(state.sdfg), data.View)
 
 

@@ -33,6 +33,8 @@ class _Use:
 
 
 class Placement:
+    """The sites of one SDFG's transients."""
+
     def __init__(self, frame: Frame) -> None:
         self._frame = frame
         self._sdfg = sdfg = frame.sdfg
@@ -48,6 +50,7 @@ class Placement:
                 self._sites.setdefault(site, []).append(name)
 
     def declare(self, site: Site) -> None:
+        """Declares the transients that belong at `site`, and adds them to the frame."""
         frame, b = self._frame, self._frame.builder
         for name in self._sites.get(site, ()):
             descriptor, first = self._sdfg.arrays[name], self._uses[name][0]

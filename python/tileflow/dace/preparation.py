@@ -73,6 +73,8 @@ def _unexpanded(sdfg: dace.SDFG) -> list[tuple[SDFGState, nodes.LibraryNode]]:
 def _expand(b: Builder, state: SDFGState, node: nodes.LibraryNode) -> None:
     refusal = f"the library node {type(node).__name__} is not supported"
     advice = "write the operation with maps, loops or NumPy's elementwise functions"
+    if isinstance(node, nodes.UnregisteredLibraryNode):
+        raise b.error(f"the library node '{node.label}' is unknown; import its library first")
     available = [name for name in _PORTABLE_EXPANSIONS if name in node.implementations]
     if not available:
         raise b.error(f"{refusal}, as it has no pure expansion; {advice}")
@@ -92,6 +94,13 @@ def _check(b: Builder, sdfg: dace.SDFG) -> None:
                 raise b.error("a consume scope is not supported; use a map or a loop")
             elif isinstance(node, nodes.Tasklet):
                 _check_tasklet(b, node)
+            elif isinstance(node, nodes.MapEntry):
+                through = state.edges_between(node, state.exit_node(node))
+                if any(not edge.data.is_empty() for edge in through):
+                    raise b.error(
+                        "a memlet from a map's entry straight to its exit is not supported; "
+                        "put a tasklet between them"
+                    )
 
 
 def _check_tasklet(b: Builder, node: nodes.Tasklet) -> None:

@@ -19,6 +19,7 @@ _RESULT = re.compile(r"__return(?:_(\d+))?")
 
 
 def bind_arguments(function: Function, sdfg: dace.SDFG) -> Frame:
+    """Adds the arguments to `function`, and returns the frame in which they are bound."""
     b = function.builder
     frame = Frame(b, sdfg)
     bind_scalar_constants(frame)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import gzip
 import inspect
+import json
 import os
 from collections.abc import Mapping, Sequence
 from functools import reduce
@@ -15,6 +17,13 @@ from dace.frontend.python.parser import DaceProgram
 
 from tileflow.errors import ArgumentError, CompileError
 from tileflow.mlir.builder import Location
+
+_GZIP_MAGIC = b"\x1f\x8b"
+# Where DaCe 1 kept the library nodes that DaCe 2 has in `linalg`.
+_MOVED_CLASSES = (
+    "dace.libraries.standard.nodes.transpose.Transpose",
+    "dace.libraries.standard.nodes.ttranspose.TensorTranspose",
+)
 
 
 def needs_arguments(source: object) -> bool:
@@ -99,11 +108,17 @@ def _parse(
 
 def _read(path: Path) -> dace.SDFG:
     try:
-        sdfg = dace.SDFG.from_file(str(path))
+        contents = path.read_bytes()
+    except OSError as error:
+        raise CompileError(f"{path}: cannot read the file: {error.strerror}") from error
+    try:
+        text = gzip.decompress(contents) if contents.startswith(_GZIP_MAGIC) else contents
+        return dace.SDFG.from_json(json.loads(text, object_hook=_with_present_class))
     except Exception as error:
-        if isinstance(error, OSError) and error.strerror:
-            raise CompileError(f"{path}: cannot read the file: {error.strerror}") from error
         raise CompileError(f"{path}: not an SDFG that DaCe can load: {error}") from error
-    if not isinstance(sdfg, dace.SDFG):
-        raise CompileError(f"{path}: not an SDFG that DaCe can load")
-    return sdfg
+
+
+def _with_present_class(record: dict[str, Any]) -> dict[str, Any]:
+    if record.get("classpath") in _MOVED_CLASSES:
+        record["classpath"] = record["classpath"].replace(".standard.", ".linalg.")
+    return record

@@ -116,10 +116,12 @@ def function(name: str) -> str:
 
 
 def dtype(name: str) -> DType | None:
+    """The type that a name such as `dace.float32` or `int` converts to."""
     return _TYPES.get(_unqualified(name))
 
 
 def constant(name: str) -> Number | None:
+    """The value of a name such as `math.pi` or `inf`."""
     return _CONSTANTS.get(name, _CONSTANTS.get(_unqualified(name)))
 
 

@@ -31,6 +31,8 @@ class Output:
 
 
 class Statements:
+    """`outer` resolves inputs and symbols. An output absent from `outputs` is a variable."""
+
     def __init__(
         self,
         b: Builder,
@@ -50,6 +52,7 @@ class Statements:
         return self._outputs[name][0].array if name in self._outputs else self._outer(name)
 
     def run(self, statements: Sequence[ast.stmt]) -> None:
+        """Emits statements. Those behind a `break` or `continue` run only if it was not taken."""
         for done, statement in enumerate(statements, 1):
             self._statement(statement)
             if syntax.may_jump(statement) and statements[done:]:

@@ -22,6 +22,7 @@ from tileflow.dace import syntax
 
 
 def children(block: ControlFlowBlock) -> list[ControlFlowBlock]:
+    """The branches of a conditional or the blocks of a region, in program order."""
     if isinstance(block, ConditionalBlock):
         return [branch for _, branch in block.branches]
     if isinstance(block, ControlFlowRegion):
@@ -50,6 +51,7 @@ def straight_line(region: ControlFlowRegion) -> list[ControlFlowBlock] | None:
 
 
 def is_state_machine(block: ControlFlowBlock) -> bool:
+    """Whether the edges between the blocks in `block` branch or loop."""
     return isinstance(block, ControlFlowRegion) and straight_line(block) is None
 
 
@@ -76,6 +78,7 @@ def statement_assignments(code: Any) -> list[tuple[str, str]]:
 
 
 def edge_assignments(edge: Any) -> list[tuple[str, str]]:
+    """The names that an edge between states assigns, each with its expression."""
     return [(name, str(code)) for name, code in edge.data.assignments.items()]
 
 

@@ -37,6 +37,7 @@ def _exact(expression: Any) -> Any:
 
 
 def names(expressions: Iterable[Any]) -> set[str]:
+    """The free symbols of the expressions."""
     return {
         str(symbol)
         for expression in expressions
@@ -46,6 +47,7 @@ def names(expressions: Iterable[Any]) -> set[str]:
 
 
 def is_known(frame: Frame, expressions: Iterable[Any]) -> bool:
+    """Whether `frame` has a value for every free symbol."""
     return all(name in frame.symbols or name in frame.arrays for name in names(expressions))
 
 
@@ -111,16 +113,19 @@ def index(frame: Frame, expression: Any) -> Index:
 
 
 def indices(frame: Frame, expressions: Iterable[Any]) -> list[Index]:
+    """The value of each of several integer expressions."""
     return [index(frame, expression) for expression in expressions]
 
 
 def ranges(frame: Frame, subset: subsets.Subset) -> list[tuple[Any, Any, Any]]:
+    """The first index, last index and step in each dimension."""
     if any(tile != 1 for tile in getattr(subset, "tile_sizes", ())):
         raise frame.builder.error(f"the tiled range [{subset}] is not supported; use nested maps")
     return list(subset.ndrange())
 
 
 def slices(frame: Frame, subset: subsets.Subset) -> list[Slice]:
+    """The start, size and step in each dimension."""
     return [slice_of(frame, *bounds) for bounds in ranges(frame, subset)]
 
 

@@ -27,6 +27,7 @@ def bind_scalar_constants(frame: Frame) -> None:
 
 
 def bind_array_constants(frame: Frame) -> None:
+    """Each becomes a transient, filled element by element."""
     b = frame.builder
     for name, (descriptor, value) in sorted(frame.sdfg.constants_prop.items()):
         if shape := numpy.shape(value):
@@ -37,6 +38,7 @@ def bind_array_constants(frame: Frame) -> None:
 
 
 def declare_variables(frame: Frame) -> None:
+    """A symbol that already has a value starts from it."""
     b, sdfg = frame.builder, frame.sdfg
     assignments = structure.assignments(sdfg)
     from_data = _depend_on_data(frame, assignments)

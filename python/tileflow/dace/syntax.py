@@ -14,6 +14,7 @@ def parse(code: str) -> ast.Module:
 
 
 def parse_expression(code: str) -> ast.expr:
+    """Like `parse`, for code that must be one expression."""
     match parse(code).body:
         case [ast.Expr(value)]:
             return value
@@ -21,6 +22,7 @@ def parse_expression(code: str) -> ast.expr:
 
 
 def dotted_name(node: ast.expr) -> str | None:
+    """The text of a name such as `dace.math.exp`, or None for any other expression."""
     match node:
         case ast.Name(name):
             return name
@@ -35,6 +37,7 @@ def names(*trees: ast.AST) -> list[str]:
 
 
 def stored_names(*trees: ast.AST) -> list[str]:
+    """The names that are assigned anywhere."""
     return _unique(
         node.id
         for tree in trees
@@ -44,6 +47,7 @@ def stored_names(*trees: ast.AST) -> list[str]:
 
 
 def subscripted_names(tree: ast.AST) -> list[str]:
+    """The names that are used as arrays."""
     return _unique(
         node.value.id
         for node in ast.walk(tree)
@@ -52,6 +56,7 @@ def subscripted_names(tree: ast.AST) -> list[str]:
 
 
 def contains(tree: ast.AST, *kinds: type[ast.AST]) -> bool:
+    """Whether any node of `tree` is of one of `kinds`."""
     return any(isinstance(node, kinds) for node in ast.walk(tree))
 
 

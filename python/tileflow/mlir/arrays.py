@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from typing import override
 
 from tileflow.mlir import control
 from tileflow.mlir.builder import Builder, Scalar, Value, names_of, quote
@@ -27,14 +28,17 @@ class Array(ABC):
 
     @property
     def rank(self) -> int:
+        """The number of axes."""
         return len(self.shape)
 
     @property
     def is_single(self) -> bool:
+        """Whether the array is known to have exactly one element."""
         return all(size == 1 for size in self.shape)
 
     @property
     def origin(self) -> Position:
+        """The position of the first element."""
         return [ZERO] * self.rank
 
     @property
@@ -47,13 +51,16 @@ class Array(ABC):
         """The position of an element in `root`."""
 
     def read(self, position: Position = ()) -> Value:
+        """Emits a read of one element."""
         return reinterpret(self.root.load(self.locate(position)), self.dtype)
 
     def write(self, position: Position, scalar: Scalar) -> None:
+        """Emits a write of one element, converting `scalar` to the array's type."""
         value = reinterpret(convert(self.builder, scalar, self.dtype), self.root.dtype)
         self.root.store("df.write", self.locate(position), value)
 
     def fill(self, scalar: Scalar) -> None:
+        """Emits a map that sets every element."""
         with control.parallel(self.builder, self.shape) as position:
             self.write(position, scalar)
 
@@ -87,17 +94,21 @@ class Storage(Array):
         self.depth = len(b.open_maps)
 
     @property
+    @override
     def root(self) -> Storage:
         return self
 
+    @override
     def locate(self, position: Position) -> Position:
         return position
 
     @abstractmethod
-    def load(self, position: Position) -> Value: ...
+    def load(self, position: Position) -> Value:
+        """Reads an element in the type in which it is stored."""
 
     @abstractmethod
-    def store(self, op: str, position: Position, value: Value) -> None: ...
+    def store(self, op: str, position: Position, value: Value) -> None:
+        """Emits `op`, a write or an update, of a value that has the stored type."""
 
 
 class Memref(Storage):
@@ -115,15 +126,18 @@ class Memref(Storage):
         self.type = f"memref<{''.join(f'{size}x' for size in sizes)}{dtype.mlir}{layout}>"
 
     def element(self, position: Position) -> str:
+        """The text that names an element and the array's type."""
         subscripts = [index.emit(self.builder) for index in position[: len(self._sizes)]]
         return f"{self.name}[{names_of(subscripts)}] : {self.type}"
 
+    @override
     def load(self, position: Position) -> Value:
         text = f"df.read {self.element(position)}"
         value = self.builder.value(self.dtype, from_data=self.from_data)
         self.builder.emit(text, results=[value])
         return value
 
+    @override
     def store(self, op: str, position: Position, value: Value) -> None:
         self.builder.emit(f"{op} {value.name}, {self.element(position)}")
 
@@ -135,14 +149,17 @@ class Immediate(Storage):
         super().__init__(value.builder, label, value.dtype, shape)
         self._value = value
 
+    @override
     def load(self, position: Position) -> Value:
         return self._value
 
+    @override
     def store(self, op: str, position: Position, value: Value) -> None:
         raise self.builder.error(f"'{self.label}' is a constant, and cannot be written")
 
 
 def transient(b: Builder, label: str, dtype: DType, shape: Sequence[Index] = ()) -> Memref:
+    """Declares an array that lives to the end of the present region."""
     array = Memref(b, label, dtype, shape, strided=False)
     sizes = [size.emit(b) for size in shape if size.constant is None]
     b.emit(f"{array.name} = df.transient {quote(label)}({names_of(sizes)}) : {array.type}")

@@ -34,15 +34,19 @@ def identifier(text: str) -> str:
 
 
 def names_of(values: Iterable[Value]) -> str:
+    """An operand list."""
     return ", ".join(value.name for value in values)
 
 
 def types_of(values: Iterable[Value]) -> str:
+    """The types of an operand list."""
     return ", ".join(value.dtype.mlir for value in values)
 
 
 @dataclass(frozen=True)
 class Location:
+    """A place in the user's source. Line 0 means that only the file is known."""
+
     file: str
     line: int
     column: int = 0
@@ -66,6 +70,7 @@ class Value:
     in_slice: bool = False
 
     def like(self, other: Scalar) -> Value:
+        """`other` as a value. A Python number takes this value's type."""
         return other if isinstance(other, Value) else self.builder.constant(other, self.dtype)
 
     def apply(self, op: str, *others: Scalar) -> Value:
@@ -75,6 +80,7 @@ class Value:
         return self.builder.pure(text, self.dtype, operands)
 
     def cast(self, op: str, dtype: DType) -> Value:
+        """Applies one of the conversions of the `arith` dialect."""
         text = f"arith.{op} {self.name} : {self.dtype.mlir} to {dtype.mlir}"
         return self.builder.pure(text, dtype, [self])
 
@@ -140,9 +146,11 @@ class Value:
         return self.max(-self) if self.dtype.kind == "i" else self
 
     def max(self, other: Scalar) -> Value:
+        """The greater value, or NaN if either is."""
         return self._arith(other, "maximumf", "maxsi", "maxui")
 
     def min(self, other: Scalar) -> Value:
+        """The lesser value, or NaN if either is."""
         return self._arith(other, "minimumf", "minsi", "minui")
 
     def __lt__(self, other: Scalar) -> Value:
@@ -158,9 +166,11 @@ class Value:
         return self._compare(other, "oge", "sge", "uge")
 
     def eq(self, other: Scalar) -> Value:
+        """Compares at run time; `==` compares identities."""
         return self._compare(other, "oeq", "eq", "eq")
 
     def ne(self, other: Scalar) -> Value:
+        """The negation of `eq`, and so true for NaN."""
         return self._compare(other, "une", "ne", "ne")
 
 
@@ -205,9 +215,11 @@ class Builder:
         self._hints: Counter[str] = Counter()
 
     def error(self, message: str) -> CompileError:
+        """An error at the present location."""
         return CompileError(f"{self.location}: {message}")
 
     def name(self, hint: str = "") -> str:
+        """An SSA name that is unique in the function."""
         stem = identifier(hint) if hint else ""
         repeats = self._hints[stem]
         self._hints[stem] += 1
@@ -222,6 +234,7 @@ class Builder:
         return Value(self, self.name(hint), dtype, next(self._serials), None, from_data, in_slice)
 
     def emit(self, *parts: str | Block, results: Sequence[Value] = ()) -> None:
+        """Appends an operation, made of text and regions."""
         prefix = f"{names_of(results)} = " if results else ""
         self.block.items.append(_Operation((prefix, *parts), self.location))
 
@@ -260,6 +273,7 @@ class Builder:
             return self.once((text, dtype), make)
 
     def region(self) -> Block:
+        """A body for an operation that is yet to be emitted here."""
         return Block(self.block)
 
     def reserve(self, wanted: Callable[[], bool] = lambda: True) -> Block:
@@ -270,6 +284,7 @@ class Builder:
 
     @contextmanager
     def inside(self, block: Block) -> Iterator[Block]:
+        """Appends to `block` for a while."""
         outer, self.block = self.block, block
         try:
             yield block
@@ -285,10 +300,12 @@ class Builder:
 
 
 def print_location(location: Location) -> str:
+    """The attribute that follows an operation."""
     return f"loc({quote(location.file)}:{location.line}:{location.column})"
 
 
 def print_block(block: Block, indent: str) -> str:
+    """The text of the operations in `block`."""
     printed: dict[Location, str] = {}
 
     def pieces(block: Block, indent: str) -> Iterator[str]:

@@ -12,6 +12,7 @@ from tileflow.mlir.types import BOOL, FLOAT32, INDEX, INT32, INT64, UINT64, DTyp
 
 
 def dtype_of(scalar: Scalar) -> DType:
+    """A Python number has a weak type."""
     if isinstance(scalar, Value):
         return scalar.dtype
     if isinstance(scalar, bool):
@@ -20,10 +21,12 @@ def dtype_of(scalar: Scalar) -> DType:
 
 
 def common_type(*scalars: Scalar) -> DType:
+    """The type to which NumPy promotes `scalars`."""
     return types.promote(*map(dtype_of, scalars))
 
 
 def convert(b: Builder, scalar: Scalar, dtype: DType) -> Value:
+    """`scalar` as a value of `dtype`. Constants are converted here and now."""
     if not isinstance(scalar, Value):
         if dtype.is_integer and isinstance(scalar, float) and not math.isfinite(scalar):
             raise b.error(f"{scalar} cannot be converted to {dtype.name}")
@@ -73,14 +76,17 @@ def reinterpret(value: Value, dtype: DType) -> Value:
 
 
 def truth(b: Builder, scalar: Scalar) -> Value:
+    """Whether `scalar` is nonzero."""
     return convert(b, scalar, BOOL)
 
 
 def to_index(b: Builder, scalar: Scalar | Index) -> Index:
+    """`scalar` as a size or subscript."""
     return scalar if isinstance(scalar, Index) else Index.of(convert(b, scalar, INDEX))
 
 
 def to_scalar(b: Builder, scalar: Scalar | Index) -> Scalar:
+    """Emits a polynomial, unless it is a constant."""
     if not isinstance(scalar, Index):
         return scalar
     return scalar.emit(b) if scalar.constant is None else scalar.constant

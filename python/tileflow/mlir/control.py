@@ -98,6 +98,7 @@ def repeat(
 
 @contextmanager
 def when(b: Builder, condition: Value) -> Iterator[None]:
+    """A branch with one side."""
     with b.inside(b.region()) as body:
         yield
     b.emit(f"scf.if {condition.name}", body)
@@ -154,12 +155,14 @@ def tasklet(b: Builder, compute: Callable[[], Sequence[tuple[Scalar, DType]]]) -
 
 @contextmanager
 def scope(b: Builder) -> Iterator[None]:
+    """A region that owns the transients declared in it."""
     with b.inside(b.region()) as body:
         yield
     b.emit("df.scope", body)
 
 
 def require(b: Builder, condition: Value, message: str) -> None:
+    """Makes the call fail with `message` unless `condition` holds."""
     b.emit(f"df.assert {condition.name}, {quote(message)}")
 
 

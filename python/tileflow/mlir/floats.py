@@ -21,18 +21,22 @@ def _copysign(magnitude: Value, sign: Value) -> Value:
 
 
 def isnan(x: Value) -> Value:
+    """Works in every float type."""
     return x.ne(x)
 
 
 def isinf(x: Value) -> Value:
+    """Works in every float type."""
     return abs(x).eq(math.inf)
 
 
 def isfinite(x: Value) -> Value:
+    """Works in every float type."""
     return abs(x) < math.inf
 
 
 def signbit(x: Value) -> Value:
+    """Works in every float type, and tells -0.0 from 0.0."""
     return _bits(x) < 0
 
 
@@ -54,6 +58,7 @@ def floor_divide(x: Value, y: Value) -> Value:
 
 
 def hypot(x: Value, y: Value) -> Value:
+    """Overflows only if the result does, and is infinite if an operand is, even beside NaN."""
     large, small = abs(x).max(abs(y)), abs(x).min(abs(y))
     # Scaling by a power of two is exact, and keeps the squares in range.
     limit = 2.0 ** (x.dtype.exponent_bias // 3)
@@ -66,16 +71,19 @@ def hypot(x: Value, y: Value) -> Value:
 
 
 def logaddexp(x: Value, y: Value) -> Value:
+    """Equal operands are a case of their own, because they may be infinite."""
     tail = (-abs(x - y)).apply("math.exp").apply("math.log1p")
     return x.eq(y).select(x + math.log(2), x.max(y) + tail)
 
 
 def logaddexp2(x: Value, y: Value) -> Value:
+    """As `logaddexp`, in base 2."""
     tail = (-abs(x - y)).apply("math.exp2").apply("math.log1p") * math.log2(math.e)
     return x.eq(y).select(x + 1, x.max(y) + tail)
 
 
 def heaviside(x: Value, at_zero: Value) -> Value:
+    """Works in every float type, and passes NaN on."""
     return x.eq(0).select(at_zero, (x > 0).select(1, (x < 0).select(0, x)))
 
 
@@ -96,6 +104,7 @@ def spacing(x: Value) -> Value:
 
 
 def modf(x: Value) -> tuple[Value, Value]:
+    """The fraction and the whole part, both with the sign of `x`."""
     whole = x.apply("math.trunc")
     return _copysign(isinf(x).select(0, x - whole), x), whole
 

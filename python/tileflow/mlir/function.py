@@ -39,6 +39,7 @@ class Function:
     def add_scalar(
         self, label: str, dtype: DType, role: Role, order: int = 0, *, from_data: bool = False
     ) -> Value:
+        """Adds an argument that is passed by value."""
         value = self.builder.value(dtype, label, from_data=from_data)
         self._add(f"{value.name}: {dtype.mlir}", label, dtype, role, order, [])
         return value
@@ -52,6 +53,7 @@ class Function:
         order: int = 0,
         unit_dim: int | None = None,
     ) -> Memref:
+        """Adds an argument of any strides, and states its shape."""
         array = Memref(self.builder, label, dtype, shape, strided=True)
         layout = [] if unit_dim in (None, len(shape) - 1) else [f"df.unit_dim = {unit_dim}"]
         self._add(f"{array.name}: {array.type}", label, dtype, role, order, layout)
@@ -70,6 +72,7 @@ class Function:
         self._arguments.append((role, order, text))
 
     def text(self) -> str:
+        """The function as MLIR."""
         ordered = sorted(self._arguments, key=lambda argument: argument[:2])
         arguments = ",".join(f"\n    {text}" for _, _, text in ordered)
         body = print_block(self.builder.block, "  ")

@@ -25,6 +25,7 @@ class Index:
 
     @staticmethod
     def of(source: Index | Value | int) -> Index:
+        """The polynomial of a constant or of one value."""
         if isinstance(source, Index):
             return source
         if isinstance(source, int):
@@ -34,14 +35,17 @@ class Index:
 
     @property
     def constant(self) -> int | None:
+        """The value, if it is known now."""
         return None if any(self._terms) else self._terms.get((), 0)
 
     @property
     def from_data(self) -> bool:
+        """Whether any term is computed from data."""
         return any(value.from_data for value in self._values())
 
     @property
     def in_slice(self) -> bool:
+        """Whether any term counts the positions of a slice."""
         return any(value.in_slice for value in self._values())
 
     def _values(self) -> Iterator[Value]:
@@ -74,6 +78,7 @@ class Index:
         return Index(terms)
 
     def emit(self, b: Builder) -> Value:
+        """Computes the polynomial here."""
         total: Value | None = None
         for monomial, factor in sorted(self._terms.items(), key=_print_order):
             scale = factor if total is None else abs(factor)
@@ -83,6 +88,7 @@ class Index:
         return b.constant(0, INDEX) if total is None else total
 
     def floor_divide(self, b: Builder, divisor: Index) -> Index:
+        """Stays a polynomial where a constant divisor divides every varying term."""
         constant = divisor.constant
         if constant and constant < 0:
             return (-self).floor_divide(b, -divisor)
@@ -91,22 +97,26 @@ class Index:
         return self.apply(b, "arith.floordivsi", divisor)
 
     def ceil_divide(self, b: Builder, divisor: Index) -> Index:
+        """As `floor_divide`, rounding up."""
         constant = divisor.constant
         if constant and all(f % constant == 0 for m, f in self._terms.items() if m):
             return -(-self).floor_divide(b, divisor)
         return self.apply(b, "arith.ceildivsi", divisor)
 
     def min(self, b: Builder, other: Index) -> Index:
+        """Emits nothing where the difference is constant."""
         if (difference := (self - other).constant) is not None:
             return self if difference < 0 else other
         return self.apply(b, "arith.minsi", other)
 
     def max(self, b: Builder, other: Index) -> Index:
+        """Emits nothing where the difference is constant."""
         if (difference := (self - other).constant) is not None:
             return self if difference > 0 else other
         return self.apply(b, "arith.maxsi", other)
 
     def apply(self, b: Builder, op: str, other: Index) -> Index:
+        """The result of any other operation, as an opaque term."""
         return Index.of(self.emit(b).apply(op, other.emit(b)))
 
 
@@ -115,6 +125,7 @@ ONE = Index.of(1)
 
 
 def product(factors: Iterable[Index]) -> Index:
+    """The number of elements in a shape."""
     return reduce(mul, factors, ONE)
 
 

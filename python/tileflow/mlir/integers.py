@@ -19,6 +19,7 @@ def _safe_divisor(y: Value) -> Value:
 
 
 def floor_divide(x: Value, y: Value) -> Value:
+    """Gives 0 for a divisor of 0, and wraps on overflow."""
     is_signed = x.dtype.kind == "i"
     divisor = _safe_divisor(y)
     quotient = x.apply("arith.floordivsi", divisor) if is_signed else x / divisor
@@ -27,10 +28,12 @@ def floor_divide(x: Value, y: Value) -> Value:
 
 
 def fmod(x: Value, y: Value) -> Value:
+    """Takes the sign of `x`, and is 0 for a divisor of 0."""
     return x % _safe_divisor(y)
 
 
 def remainder(x: Value, y: Value) -> Value:
+    """Takes the sign of `y`, and is 0 for a divisor of 0."""
     rest = fmod(x, y)
     if x.dtype.kind != "i":
         return rest
@@ -44,6 +47,7 @@ def _shift_fits(count: Value) -> Value:
 
 
 def left_shift(x: Value, count: Value) -> Value:
+    """A count that is negative or too large shifts every bit out."""
     last = x.dtype.bits - 1
     if count.constant is not None and 0 <= count.constant <= last:
         return x << count
@@ -51,6 +55,7 @@ def left_shift(x: Value, count: Value) -> Value:
 
 
 def right_shift(x: Value, count: Value) -> Value:
+    """A count that is negative or too large leaves only the sign."""
     last = x.dtype.bits - 1
     if count.constant is not None and 0 <= count.constant <= last:
         return x >> count
@@ -86,6 +91,7 @@ def _magnitude(x: Value) -> Value:
 
 
 def gcd(x: Value, y: Value) -> Value:
+    """Euclid's algorithm, on magnitudes."""
     result, _ = control.repeat(
         x.builder,
         [_magnitude(x), _magnitude(y)],
@@ -96,5 +102,6 @@ def gcd(x: Value, y: Value) -> Value:
 
 
 def lcm(x: Value, y: Value) -> Value:
+    """Wraps on overflow."""
     left, right = _magnitude(x), _magnitude(y)
     return convert(x.builder, floor_divide(left, gcd(left, right)) * right, x.dtype)

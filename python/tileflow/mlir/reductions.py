@@ -34,6 +34,7 @@ _COMBINERS = {
 
 
 def is_commutative(ufunc: str) -> bool:
+    """Whether `ufunc` is a combiner whose operands may change places."""
     return ufunc in _COMBINERS and ufunc != "subtract"
 
 
@@ -96,6 +97,7 @@ def reduce(
 
 
 def require_elements(source: Array, axes: Sequence[int], operation: str) -> None:
+    """Fails the call if an axis is empty, as NumPy does where there is no identity."""
     for axis in axes:
         size = source.shape[axis]
         if size.constant is None or size.constant < 1:

@@ -19,42 +19,51 @@ class DType:
 
     @property
     def is_float(self) -> bool:
+        """Whether this is a floating-point type."""
         return self.kind == "f"
 
     @property
     def is_integer(self) -> bool:
+        """Whether this is a signed or unsigned integer type, which bool is not."""
         return self.kind in "iu"
 
     @property
     def lowest(self) -> int | float:
+        """The identity of `maximum`."""
         if self.is_float:
             return float("-inf")
         return -(1 << self.bits - 1) if self.kind == "i" else 0
 
     @property
     def highest(self) -> int | float:
+        """The identity of `minimum`."""
         if self.is_float:
             return float("inf")
         return (1 << self.bits - (self.kind == "i")) - 1
 
     @property
     def fraction_bits(self) -> int:
+        """The stored bits of a float's significand."""
         return {"f16": 10, "bf16": 7, "f32": 23, "f64": 52}[self.mlir]
 
     @property
     def exponent_bias(self) -> int:
+        """Also the exponent of the largest finite float."""
         return (1 << self.bits - self.fraction_bits - 2) - 1
 
     @property
     def largest_finite(self) -> float:
+        """The last float before infinity."""
         return (2 - 2.0**-self.fraction_bits) * 2.0**self.exponent_bias
 
 
 def signed(bits: int) -> DType:
+    """The signed integer type of a width."""
     return DType(f"int{bits}", "i", bits, f"i{bits}")
 
 
 def unsigned(bits: int) -> DType:
+    """The unsigned integer type of a width. MLIR tells it apart only by the operations used."""
     return DType(f"uint{bits}", "u", bits, f"i{bits}")
 
 

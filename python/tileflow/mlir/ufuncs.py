@@ -22,10 +22,12 @@ class _Ufunc:
 
 
 def exists(name: str) -> bool:
+    """Whether `call` or `call_pair` knows `name`."""
     return name in _UFUNCS or name in _PAIRS
 
 
 def call(b: Builder, name: str, *operands: Scalar) -> Scalar:
+    """Emits a function that has one result, in the type that NumPy gives it."""
     if name in _PAIRS:
         raise b.error(f"'{name}' has two results; assign them to two names")
     _check_arity(b, name, _UFUNCS[name].arity, operands)

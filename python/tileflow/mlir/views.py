@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import override
 
 from tileflow.mlir.arrays import Array, Position, Storage
 from tileflow.mlir.index import ONE, ZERO, Index, product
@@ -15,6 +16,8 @@ type Group = tuple[Sequence[int], Sequence[int]]
 
 @dataclass(frozen=True)
 class Slice:
+    """`size` positions along one axis. The step may be negative."""
+
     start: Index
     size: Index
     step: Index = ONE
@@ -37,12 +40,15 @@ class View(Array):
         self._whole_axes = whole_axes
 
     @property
+    @override
     def root(self) -> Storage:
         return self._base.root
 
+    @override
     def locate(self, position: Position) -> Position:
         return self._base.locate(self._to_base(position))
 
+    @override
     def spans(self, axis: int) -> bool:
         return axis in self._whole_axes and self._base.spans(self._whole_axes[axis])
 
@@ -53,6 +59,7 @@ def long_axes(shape: Sequence[Index]) -> list[int]:
 
 
 def sliced(array: Array, slices: Sequence[Slice]) -> Array:
+    """Keeps every axis, even one of size 1."""
     return View(
         array,
         [s.size for s in slices],
@@ -68,6 +75,7 @@ def transposed(array: Array, axes: Sequence[int]) -> Array:
 
 
 def squeezed(array: Array) -> Array:
+    """Drops the axes that are known to have size 1."""
     return transposed(array, long_axes(array.shape))
 
 
@@ -81,11 +89,13 @@ def fitted(array: Array, rank: int) -> Array:
 
 
 def broadcast(array: Array, shape: Sequence[Index]) -> Array:
+    """Repeats along new leading axes, and along axes that are known to have size 1."""
     added = len(shape) - array.rank
     return regrouped(array, shape, [([added + axis], [axis]) for axis in long_axes(array.shape)])
 
 
 def reinterpreted(array: Array, dtype: DType) -> Array:
+    """The same bits as another type of the same width."""
     return View(
         array, array.shape, lambda position: position, {a: a for a in range(array.rank)}, dtype
     )
@@ -120,6 +130,8 @@ def equal_prefixes(left: Sequence[Index], right: Sequence[Index]) -> tuple[int, 
 
 
 def regrouped(array: Array, shape: Sequence[Index], groups: Sequence[Group]) -> Array:
+    """A view of `shape`. Its axes outside `groups` are ignored, and the base's stay at 0."""
+
     def to_base(position: Position) -> Position:
         b, located = array.builder, list(array.origin)
         for new, old in groups:

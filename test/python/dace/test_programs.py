@@ -153,6 +153,28 @@ def loops_and_branches_in_a_map(a: dace.float64[N, N], b: dace.float64[N]):
         b[i] = total
 
 
+def sweep(source, row):
+    for j in range(1, row.shape[0], 2):
+        row[j] = source[j] + 1
+    for j in range(row.shape[0] - 1, 1, -1):
+        row[j] = row[j - 1] * source[j - 2]
+
+
+@runs_on(floats(4, 7), floats(4, 7), floats(7, 4))
+def calls_in_a_map(a: dace.float64[M, N], b: dace.float64[M, N], c: dace.float64[N, M]):
+    for i in dace.map[0:M]:
+        sweep(a[i], b[i])
+        sweep(a[i], c[:, i])
+
+
+@runs_on(floats(4, 7), floats(4, 7))
+def nested_maps(a: dace.float64[M, N], b: dace.float64[M, N]):
+    for i in dace.map[1:M]:
+        scale = a[i - 1, 0] * 2
+        for j in dace.map[i:N:2]:
+            b[i, j] = a[i, j - 1] * scale
+
+
 @runs_on(floats(4, 5), floats(4))
 def private_arrays(a: dace.float64[M, N], b: dace.float64[M]):
     for i in dace.map[0:M]:
@@ -208,7 +230,7 @@ def jumps(a: dace.float64[N], b: dace.float64[N]):
 def collatz(start: dace.int64, steps: dace.int64[1]):
     n = start
     while n != 1:
-        if n % 2 == 0:
+        if n % 2 == 0:  # noqa: SIM108
             n = n // 2
         else:
             n = 3 * n + 1

@@ -53,7 +53,7 @@ TASKLETS = {
     "branches": "if x > 2:\n  t = 1\nelif x > 0:\n  t = x / 4\nelse:\n  x = 7\n  t = 0\ny = t + x",
     "conditional_output": "if x > 1:\n  y = x\n  y = y + 1",
     "for": "s = 0\nfor k in range(i, -1, -2):\n  s += a[k] / 2\ny = s",
-    "nested_for": "s = 1\nfor j in range(i):\n  for k in range(1, j + 2):\n    s = s + k * x\ny = s",
+    "two_loops": "s = 1\nfor j in range(i):\n  for k in range(1, j + 2):\n    s = s + k * x\ny = s",
     "while": "n = 0\nwhile x > 0.3:\n  x = x / 2\n  n += 1\ny = n + x",
     "jumps": (
         "y = 0\nk = 0\nfor k in range(5):\n  if a[k] < 0:\n    continue\n  if k > i:\n    break\n"
