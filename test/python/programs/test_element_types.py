@@ -16,12 +16,12 @@ def matrix(dtype):
     return getattr(dace, np.dtype(dtype).name)[M, N]
 
 
-def check_layouts(target, function, *dtypes):
+def check_layouts(target, function, *dtypes, reference=None):
     samples = Samples()
     for shape in [(1, 1), (3, 15), (5, 64), (35, 131)]:
         for name in ("packed", "aligned pitch", "offset base", "backwards"):
             arrays = [LAYOUTS[name](samples.any(*shape, dtype=dtype)) for dtype in dtypes]
-            check(target, function, *arrays)
+            check(target, function, *arrays, reference=reference)
 
 
 @pytest.mark.parametrize("dtype", INTEGERS)
@@ -39,15 +39,29 @@ def test_integers(dtype, target):
 def test_floats(dtype, target):
     array = matrix(dtype)
 
-    # Each result is rounded once, so it has one right value.
-    def floats(a: array, b: array, c: array):
-        c[:] = a + b
+    def selections(a: array, b: array):
         # DaCe knows no limits of bfloat16 to start from.
         largest = np.maximum.reduce(a, axis=1, initial=-8)
         smallest = np.minimum.reduce(b, axis=0, initial=8)
-        return a * b, a / b, np.where(a < b, a, c), largest, smallest, a.T.copy()
+        return np.where(a < b, a, b), largest, smallest, a.T.copy()
 
-    check_layouts(target, floats, dtype, dtype, dtype)
+    # In a tasklet, because DaCe's parser takes the product of two bfloat16 arrays for uint16.
+    def arithmetic(a: array, b: array, sums: array, products: array, ratios: array):
+        for i, j in dace.map[0:M, 0:N]:
+            with dace.tasklet:
+                x << a[i, j]  # noqa: F821
+                y << b[i, j]  # noqa: F821
+                s, p, r = x + y, x * y, x / y  # noqa: F821
+                s >> sums[i, j]
+                p >> products[i, j]
+                r >> ratios[i, j]
+
+    # Each result is rounded once, so it has one right value.
+    def reference(a, b, sums, products, ratios):
+        sums[:], products[:], ratios[:] = a + b, a * b, a / b
+
+    check_layouts(target, selections, dtype, dtype)
+    check_layouts(target, arithmetic, *[dtype] * 5, reference=reference)
 
 
 def booleans(a: dace.bool_[M, N], b: dace.bool_[M, N], c: dace.bool_[M, N]):

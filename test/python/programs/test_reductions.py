@@ -149,10 +149,19 @@ def test_matrix_products(target):
 
 def subtract_own_sums(a: f32[M, N], b: f32[M, N]):
     a[:] = a - np.sum(a, axis=1)[:, None]
-    b -= np.sum(b, axis=0)
+    b[:] = b - np.sum(b, axis=0)
 
 
 def test_a_reduction_feeds_an_update_of_its_input(target):
     samples = Samples()
     for shape in [*EMPTY, *EDGES, (2, 20_001)]:
         check(target, subtract_own_sums, samples.whole(*shape), samples.whole(*shape))
+
+
+def update_by_own_sums(a: f32[M, N]):
+    a -= np.sum(a, axis=0)
+
+
+def test_an_augmented_assignment_broadcasts_a_reduction(target):
+    for shape in [(1, 1), (3, 5), (33, 31)]:
+        check(target, update_by_own_sums, Samples().whole(*shape))
