@@ -4,6 +4,9 @@
 
 #include "TileFlow/Dialect/Dataflow/Dataflow.h"
 #include "TileFlow/Dialect/Tile/Tile.h"
+#include "TileFlow/Driver/Pipeline.h"
+#include "TileFlow/Target/Passes.h"
+#include "TileFlow/Transforms/Passes.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
@@ -12,6 +15,8 @@
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/Pass/PassRegistry.h"
+#include "mlir/Target/LLVM/NVVM/Target.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/GPU/GPUToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
@@ -24,6 +29,7 @@ void tileflow::registerDialects(DialectRegistry &registry) {
                   cf::ControlFlowDialect, func::FuncDialect, gpu::GPUDialect,
                   math::MathDialect, memref::MemRefDialect, scf::SCFDialect,
                   ub::UBDialect, vector::VectorDialect>();
+  NVVM::registerNVVMTargetInterfaceExternalModels(registry);
   registerBuiltinDialectTranslation(registry);
   registerGPUDialectTranslation(registry);
   registerLLVMDialectTranslation(registry);
@@ -31,4 +37,9 @@ void tileflow::registerDialects(DialectRegistry &registry) {
 }
 
 void tileflow::registerPasses() {
+  registerTransformsPasses();
+  registerConversionPasses();
+  registerTargetPasses();
+  PassPipelineRegistration<PipelineOptions>(
+      "tileflow-pipeline", "Compile a df program for a target", buildPipeline);
 }

@@ -27,6 +27,7 @@ def pytest_configure(config):
     os.environ["DACE_default_build_folder"] = os.path.join(scratch.name, "dace")  # noqa: SIM112
     os.environ["DACE_CONFIG"] = os.path.join(scratch.name, "dace.conf")
     os.environ.pop("TILEFLOW_TARGET", None)
+    os.environ["TILEFLOW_VERIFY"] = "1"
     # Child processes import the same package as the tests.
     package_root = os.path.dirname(os.path.dirname(tileflow.__file__))
     inherited = os.environ.get("PYTHONPATH")

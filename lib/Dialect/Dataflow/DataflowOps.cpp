@@ -41,6 +41,18 @@ std::string df::getUserName(Value value) {
   return "arg" + std::to_string(position);
 }
 
+std::string df::getSourceLine(Location loc) {
+  auto line = loc->findInstanceOf<FileLineColLoc>();
+  if (!line)
+    return {};
+  return (line.getFilename().getValue() + ":" + Twine(line.getLine())).str();
+}
+
+std::string df::atSourceLine(Location loc, const Twine &message) {
+  std::string line = getSourceLine(loc);
+  return (line + (line.empty() ? "" : ": ") + message).str();
+}
+
 OpFoldResult df::getDeclaredSize(Value array, unsigned dim) {
   auto type = cast<MemRefType>(array.getType());
   if (!type.isDynamicDim(dim))

@@ -34,6 +34,12 @@ Value getRootArray(Value array);
 /// The user's name for an argument, a transient or a view of one.
 std::string getUserName(Value value);
 
+/// `file:line` in the user's program, or empty if that is unknown.
+std::string getSourceLine(Location loc);
+
+/// `message`, after the source line if there is one.
+std::string atSourceLine(Location loc, const Twine &message);
+
 /// The size of one dimension of an argument or transient. It is null for a
 /// dynamic size that no df.shape states.
 OpFoldResult getDeclaredSize(Value array, unsigned dim);

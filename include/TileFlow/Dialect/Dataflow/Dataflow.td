@@ -160,7 +160,7 @@ def Dataflow_YieldOp : Dataflow_Op<"yield", [
     Gives a tasklet its results, or a map this point's term of each reduction.
   }];
   let arguments = (ins Variadic<Dataflow_Scalar>:$values);
-  let builders = [OpBuilder<(ins), [{}]>];
+  let builders = [OpBuilder<(ins), [{ build($_builder, $_state, ValueRange()); }]>];
   let assemblyFormat = "attr-dict ($values^ `:` type($values))?";
 }
 

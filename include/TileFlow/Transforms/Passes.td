@@ -1,0 +1,161 @@
+//===- Passes.td - Passes within df, and within tile -------*- tablegen -*-===//
+
+#ifndef TILEFLOW_TRANSFORMS_PASSES_TD
+#define TILEFLOW_TRANSFORMS_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+class ProgramPass<string name> : Pass<name, "::mlir::func::FuncOp"> {
+  let dependentDialects = ["::mlir::tileflow::df::DataflowDialect"];
+}
+
+class KernelPass<string name> : Pass<name, "::mlir::tileflow::tile::KernelOp">;
+
+defvar gpuOption = Option<"gpu", "gpu", "bool", "true",
+                          "Schedule for a GPU rather than a CPU">;
+
+//===----------------------------------------------------------------------===//
+// Preparation
+//===----------------------------------------------------------------------===//
+
+def VerifyProgramPass : Pass<"df-verify-program", "::mlir::ModuleOp"> {
+  let summary = "Refuse what the pipeline cannot compile";
+  let description = [{
+    Checks that the module holds one program made of supported ops and types,
+    so that later passes need not.
+  }];
+}
+
+def HoistScalarsPass : ProgramPass<"df-hoist-scalars"> {
+  let summary = "Compute sizes and invariant scalars as early as possible";
+  let description = [{
+    Moves pure ops out of maps, loops and branches, and ahead of the maps of
+    their block, where CSE can merge them and they do not hinder fusion.
+  }];
+}
+
+def PromoteScalarsPass : ProgramPass<"df-promote-scalars"> {
+  let summary = "Turn transients of rank 0 into SSA values";
+  let description = [{
+    A transient that an inner map only updates becomes a reduction of that map.
+    One that outlives a kernel and depends on array contents stays in memory,
+    because the host would have to wait for it.
+  }];
+}
+
+def ForwardValuesPass : ProgramPass<"df-forward-values"> {
+  let summary = "Remove repeated reads, and writes that are overwritten";
+}
+
+def ResolveHazardsPass : ProgramPass<"df-resolve-hazards"> {
+  let summary = "Make the points of every map independent";
+  let description = [{
+    A map that reads what its other points write reads a copy instead. Where
+    points scatter to one element, all but the last are disabled.
+  }];
+}
+
+def LowerUpdatesPass : ProgramPass<"df-lower-updates"> {
+  let summary = "Turn conflicting writes into plain writes and reductions";
+  let description = [{
+    The `df.update` ops that remain after this pass and `df-promote-scalars`
+    are atomics.
+  }];
+}
+
+def FormKernelsPass : ProgramPass<"df-form-kernels"> {
+  let summary = "Put scalar code that changes arrays into single-point maps";
+  let description = [{
+    A whole nest of scalar loops becomes one kernel. Afterwards the host writes
+    no array, and reads one only for a size or a condition.
+  }];
+}
+
+//===----------------------------------------------------------------------===//
+// Fusion
+//===----------------------------------------------------------------------===//
+
+def InlineProducersPass : ProgramPass<"df-inline-producers"> {
+  let summary = "Compute the elements of a transient where they are read";
+  let options = [Option<"recompute", "recompute", "bool", "true",
+      "Also where that repeats work, if it costs less than the traffic saved">];
+}
+
+def MergeMapsPass : ProgramPass<"df-merge-maps"> {
+  let summary = "Merge maps over the same points";
+  let description = [{
+    A map also merges into a row kernel over its leading indices, and becomes
+    an inner map there.
+  }];
+  let options = [Option<"siblings", "siblings", "bool", "true",
+                        "Also merge maps of which neither feeds the other">];
+}
+
+def FusePass : ProgramPass<"df-fuse"> {
+  let summary = "Inline producers and merge maps until nothing changes";
+}
+
+//===----------------------------------------------------------------------===//
+// Scheduling
+//===----------------------------------------------------------------------===//
+
+def CheckBoundsPass : ProgramPass<"df-check-bounds"> {
+  let summary = "Check the subscripts that cannot be proved in range";
+  let description = [{
+    A linear subscript is checked on the host, at its extremes, as early as its
+    operands allow. Any other guards its access inside the kernel.
+  }];
+}
+
+def ExpandPrivateArraysPass : ProgramPass<"df-expand-private-arrays"> {
+  let summary = "Give each point's transients a slice of one outer transient";
+}
+
+def OrientPass : ProgramPass<"df-orient"> {
+  let summary = "Put the contiguous dimension of every array and map last";
+}
+
+def SpecializePass : ProgramPass<"df-specialize"> {
+  let summary = "Give each kernel variants, with guards and tile widths";
+  let description = [{
+    The host tries the variants in order: `flat` (contiguous dimensions
+    collapsed), `aligned` (16-byte accesses), `unit` (inner stride 1), and
+    `general`, which takes anything.
+  }];
+  let options = [gpuOption, ListOption<"widths", "widths", "int64_t",
+      "Tile widths of the innermost indices; chosen if left out">];
+}
+
+def SplitReductionsPass : ProgramPass<"df-split-reductions"> {
+  let summary = "Spread a long reduction over blocks when there are too few";
+  let description = [{
+    A second kernel combines the partial results in a fixed order. The number
+    of parts depends on the sizes alone, so every run gives the same bits.
+  }];
+  let options = [gpuOption];
+}
+
+def PlanWorkspacePass : ProgramPass<"df-plan-workspace"> {
+  let summary = "Hold each transient from its first use to its last";
+}
+
+//===----------------------------------------------------------------------===//
+// Tiles
+//===----------------------------------------------------------------------===//
+
+def AssignLayoutsPass : KernelPass<"tile-assign-layouts"> {
+  let summary = "Give every tile a layout";
+  let description = [{
+    One layout is chosen for the kernel's dominant access, and all others
+    derive from it. An access that runs across it gets a layout of its own and
+    a `tile.transpose`.
+  }];
+  let options = [gpuOption];
+}
+
+def InsertBarriersPass : KernelPass<"tile-insert-barriers"> {
+  let summary = "Order accesses by which one thread's data may reach another";
+  let dependentDialects = ["::mlir::gpu::GPUDialect"];
+}
+
+#endif // TILEFLOW_TRANSFORMS_PASSES_TD

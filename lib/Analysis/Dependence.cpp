@@ -1,0 +1,248 @@
+//===- Dependence.cpp - Questions about accesses, as polyhedra ------------===//
+
+#include "TileFlow/Analysis/AccessSummary.h"
+
+#include "mlir/Analysis/Presburger/IntegerRelation.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
+using namespace mlir;
+using namespace mlir::tileflow;
+
+namespace {
+
+/// One execution of an op. It has variables of its own for the values inside
+/// `scope`, and shares the rest with the other side of the question.
+struct Side {
+  int id;
+  Operation *scope;
+};
+
+/// Linear constraints over SSA values.
+class System {
+public:
+  /// Coefficients, with the constant first. Missing ones are 0.
+  using Row = SmallVector<int64_t, 12>;
+
+  Row toRow(const LinearExpr &expr, Side side);
+  Row subtract(const LinearExpr &a, Side aSide, const LinearExpr &b,
+               Side bSide);
+
+  void addZero(Row row) { equalities.push_back(std::move(row)); }
+  void addNonNegative(Row row) { inequalities.push_back(std::move(row)); }
+  void removeLastNonNegative() { inequalities.pop_back(); }
+
+  /// Adds what is known because `op` runs.
+  void addContext(Operation *op, Side side);
+
+  bool isEmpty() const;
+
+private:
+  unsigned getColumn(Value atom, Side side);
+  void addFacts(Value atom, Side side);
+  void addCondition(Value condition, bool holds, Side side);
+  void addAtLeast(const LinearExpr &a, const LinearExpr &b, Side side) {
+    addNonNegative(toRow(a - b, side));
+  }
+
+  DenseMap<std::pair<Value, int>, unsigned> columns;
+  SmallVector<Row> equalities, inequalities;
+};
+
+} // namespace
+
+unsigned System::getColumn(Value atom, Side side) {
+  bool isOwn = side.scope && isDefinedInside(atom, side.scope);
+  auto [entry, isNew] =
+      columns.try_emplace({atom, isOwn ? side.id : 0}, columns.size() + 1);
+  unsigned column = entry->second;
+  if (isNew)
+    addFacts(atom, side);
+  return column;
+}
+
+void System::addFacts(Value atom, Side side) {
+  LinearExpr self(atom);
+  if (std::optional<IndexRange> range = getIndexRange(atom)) {
+    addAtLeast(self, range->begin, side);
+    addAtLeast(range->end, self + 1, side);
+    return;
+  }
+  Operation *op = atom.getDefiningOp();
+  if (!isa_and_present<arith::MinSIOp, arith::MaxSIOp, arith::FloorDivSIOp,
+                       arith::CeilDivSIOp>(op))
+    return;
+  LinearExpr lhs(op->getOperand(0)), rhs(op->getOperand(1));
+  if (isa<arith::MinSIOp, arith::MaxSIOp>(op)) {
+    int64_t sign = isa<arith::MinSIOp>(op) ? -1 : 1;
+    addAtLeast(self * sign, lhs * sign, side);
+    addAtLeast(self * sign, rhs * sign, side);
+  } else if (int64_t divisor = rhs.getConstant();
+             rhs.isConstant() && divisor > 0) {
+    LinearExpr dividend = isa<arith::CeilDivSIOp>(op) ? lhs + divisor - 1 : lhs;
+    addAtLeast(dividend, self * divisor, side);
+    addAtLeast(self * divisor + divisor - 1, dividend, side);
+  }
+}
+
+void System::addCondition(Value condition, bool holds, Side side) {
+  if (auto tasklet = condition.getDefiningOp<df::TaskletOp>())
+    condition = tasklet.getBody()->getTerminator()->getOperand(
+        cast<OpResult>(condition).getResultNumber());
+  Operation *op = condition.getDefiningOp();
+  if (holds ? isa_and_present<arith::AndIOp>(op)
+            : isa_and_present<arith::OrIOp>(op)) {
+    for (Value operand : op->getOperands())
+      addCondition(operand, holds, side);
+    return;
+  }
+  auto compare = dyn_cast_if_present<arith::CmpIOp>(op);
+  if (!compare || !(compare.getLhs().getType().isIndex() ||
+                    compare.getLhs().getType().isInteger(64)))
+    return;
+  LinearExpr lhs(compare.getLhs()), rhs(compare.getRhs());
+  switch (holds ? compare.getPredicate()
+                : arith::invertPredicate(compare.getPredicate())) {
+  case arith::CmpIPredicate::eq:
+    return addZero(toRow(lhs - rhs, side));
+  case arith::CmpIPredicate::sge:
+    return addAtLeast(lhs, rhs, side);
+  case arith::CmpIPredicate::sgt:
+    return addAtLeast(lhs, rhs + 1, side);
+  case arith::CmpIPredicate::sle:
+    return addAtLeast(rhs, lhs, side);
+  case arith::CmpIPredicate::slt:
+    return addAtLeast(rhs, lhs + 1, side);
+  default:
+    return;
+  }
+}
+
+void System::addContext(Operation *op, Side side) {
+  for (; !isa<FunctionOpInterface, ModuleOp>(op); op = op->getParentOp()) {
+    for (Value argument : op->getBlock()->getArguments())
+      if (getIndexRange(argument))
+        getColumn(argument, side);
+    if (auto branch = dyn_cast<scf::IfOp>(op->getParentOp()))
+      addCondition(branch.getCondition(), op->getBlock() == branch.thenBlock(),
+                   side);
+  }
+}
+
+System::Row System::toRow(const LinearExpr &expr, Side side) {
+  return subtract(expr, side, 0, side);
+}
+
+System::Row System::subtract(const LinearExpr &a, Side aSide,
+                             const LinearExpr &b, Side bSide) {
+  Row row{a.getConstant() - b.getConstant()};
+  auto add = [&](const LinearExpr &expr, Side side, int64_t sign) {
+    for (auto [atom, factor] : expr.getTerms()) {
+      unsigned column = getColumn(atom, side);
+      row.resize(std::max<size_t>(row.size(), column + 1));
+      row[column] += sign * factor;
+    }
+  };
+  add(a, aSide, 1);
+  add(b, bSide, -1);
+  return row;
+}
+
+bool System::isEmpty() const {
+  presburger::IntegerPolyhedron polyhedron(
+      presburger::PresburgerSpace::getSetSpace(columns.size()));
+  auto constantLast = [&](Row row) {
+    row.resize(columns.size() + 1);
+    std::rotate(row.begin(), row.begin() + 1, row.end());
+    return row;
+  };
+  for (const Row &row : equalities)
+    polyhedron.addEquality(constantLast(row));
+  for (const Row &row : inequalities)
+    polyhedron.addInequality(constantLast(row));
+  return polyhedron.isEmpty();
+}
+
+/// The pairs of executions in which `a` and `b` touch one element.
+static System getMeetings(const Access &a, const Access &b) {
+  System system;
+  Side aSide{1, a.scope}, bSide{2, b.scope};
+  system.addContext(a.op, aSide);
+  system.addContext(b.op, bSide);
+  // Subscripts of different views of an array say nothing about each other.
+  if (a.array == b.array)
+    for (auto [ours, theirs] : llvm::zip(a.subscripts, b.subscripts))
+      system.addZero(system.subtract(ours, aSide, theirs, bSide));
+  return system;
+}
+
+bool tileflow::mayOverlap(const Access &a, const Access &b) {
+  if (df::getRootArray(a.array) != df::getRootArray(b.array))
+    return false;
+  return a.subscripts == b.subscripts || !getMeetings(a, b).isEmpty();
+}
+
+/// Whether one subscript alone shows that `aIndex` equals `bIndex` wherever the
+/// accesses meet. It is the usual case, and needs no polyhedron.
+static bool isPinned(const Access &a, Value aIndex, const Access &b,
+                     Value bIndex) {
+  return a.array == b.array &&
+         llvm::any_of(llvm::zip(a.subscripts, b.subscripts), [&](auto pair) {
+           auto &[ours, theirs] = pair;
+           LinearExpr rest = ours.without(aIndex);
+           return ours.getFactor(aIndex) != 0 && rest.isInvariantIn(a.scope) &&
+                  theirs == rest + LinearExpr(bIndex) * ours.getFactor(aIndex);
+         });
+}
+
+bool tileflow::mayCross(const Access &a, const Access &b, unsigned depth) {
+  if (df::getRootArray(a.array) != df::getRootArray(b.array))
+    return false;
+  std::optional<System> system;
+  for (unsigned position = 0; position < depth; ++position) {
+    Value aIndex = cast<df::MapOp>(a.scope).getIndices()[position];
+    Value bIndex = cast<df::MapOp>(b.scope).getIndices()[position];
+    if (isPinned(a, aIndex, b, bIndex))
+      continue;
+    if (!system)
+      system = getMeetings(a, b);
+    for (int64_t sign : {1, -1}) {
+      system->addNonNegative(
+          system->subtract(LinearExpr(aIndex) * sign - 1, {1, a.scope},
+                           LinearExpr(bIndex) * sign, {2, b.scope}));
+      if (!system->isEmpty())
+        return true;
+      system->removeLastNonNegative();
+    }
+  }
+  return false;
+}
+
+/// Whether `expr >= 0` follows from each index being at its worst bound.
+static bool holdsAtExtremes(LinearExpr expr) {
+  for (unsigned round = 0; round < 8 && !expr.isConstant(); ++round) {
+    const auto *term = llvm::find_if(
+        expr.getTerms(), [](auto &term) { return getIndexRange(term.atom); });
+    if (term == expr.getTerms().end())
+      return false;
+    IndexRange range = *getIndexRange(term->atom);
+    expr = expr.substitute(term->atom,
+                           term->factor > 0 ? range.begin : range.end - 1);
+  }
+  return expr.isConstant() && expr.getConstant() >= 0;
+}
+
+bool tileflow::isProvablyNonNegative(const LinearExpr &expr, Operation *op) {
+  if (holdsAtExtremes(expr))
+    return true;
+  System system;
+  Side side{0, nullptr};
+  system.addContext(op, side);
+  system.addNonNegative(system.toRow(expr * -1 - 1, side));
+  return system.isEmpty();
+}
+
+bool tileflow::isProvablyWithin(const LinearExpr &index, const LinearExpr &size,
+                                Operation *op) {
+  return isProvablyNonNegative(index, op) &&
+         isProvablyNonNegative(size - index - 1, op);
+}

@@ -1,0 +1,83 @@
+//===- DataflowToTile.cpp - Outline maps as tile kernels ------------------===//
+
+#include "Vectorizer.h"
+
+#include "TileFlow/Analysis/Contiguity.h"
+#include "TileFlow/Conversion/Passes.h"
+
+namespace mlir::tileflow {
+#define GEN_PASS_DEF_DATAFLOWTOTILEPASS
+#include "TileFlow/Conversion/Passes.h.inc"
+} // namespace mlir::tileflow
+
+using namespace mlir;
+using namespace mlir::tileflow;
+
+static LogicalResult verifyScheduled(df::MapOp map) {
+  if (map.getNumResults())
+    return map.emitOpError("has results outside a kernel; run df-form-kernels");
+  WalkResult result = map.walk([](Operation *op) -> WalkResult {
+    if (isa<df::TransientOp>(op))
+      return op->emitOpError("is inside a map; run df-expand-private-arrays");
+    if (!isa<df::AccessOpInterface>(op) &&
+        llvm::any_of(op->getOperandTypes(), llvm::IsaPred<MemRefType>))
+      return op->emitOpError("cannot use an array inside a map");
+    return WalkResult::advance();
+  });
+  return failure(result.wasInterrupted());
+}
+
+static std::string getKernelName(df::MapOp map) {
+  auto kernel = map->getAttrOfType<StringAttr>(df::kKernelAttr);
+  auto variant = map->getAttrOfType<StringAttr>(df::kVariantAttr);
+  return (kernel ? kernel.str() : "kernel") + (variant ? "_" + variant.str() : "");
+}
+
+static void outline(df::MapOp map, SymbolTable &symbols) {
+  OpBuilder builder(map.getContext());
+  Location loc = map.getLoc();
+  auto kernel = tile::KernelOp::create(builder, loc, getKernelName(map),
+                                       builder.getFunctionType({}, {}), nullptr,
+                                       nullptr, nullptr);
+  kernel->setDiscardableAttrs(map->getDiscardableAttrDictionary());
+  symbols.insert(kernel, map->getParentOfType<func::FuncOp>()->getIterator());
+  builder.setInsertionPointToEnd(kernel.addEntryBlock());
+  tile::ReturnOp::create(builder, loc);
+
+  Vectorizer vectorizer(map, kernel);
+  vectorizer.run();
+
+  builder.setInsertionPoint(map);
+  SmallVector<Value> grid;
+  for (auto [extent, width] : llvm::zip(map.getExtents(), getWidths(map)))
+    grid.push_back(builder.createOrFold<arith::CeilDivSIOp>(
+        loc, extent, arith::ConstantIndexOp::create(builder, loc, width)));
+  tile::LaunchOp::create(builder, loc, kernel.getName(), grid,
+                         vectorizer.getInputs());
+  map.erase();
+}
+
+/// Leaves the arithmetic of the host bare.
+static void dissolve(df::TaskletOp tasklet) {
+  IRRewriter rewriter(tasklet);
+  Operation *yield = tasklet.getBody()->getTerminator();
+  rewriter.inlineBlockBefore(tasklet.getBody(), tasklet);
+  rewriter.replaceOp(tasklet, yield->getOperands());
+  yield->erase();
+}
+
+namespace {
+struct DataflowToTile : tileflow::impl::DataflowToTilePassBase<DataflowToTile> {
+  void runOnOperation() override {
+    SymbolTable symbols(getOperation());
+    for (auto program : getOperation().getOps<func::FuncOp>()) {
+      program.walk(dissolve);
+      for (df::MapOp map : getOutermostMaps(program)) {
+        if (failed(verifyScheduled(map)))
+          return signalPassFailure();
+        outline(map, symbols);
+      }
+    }
+  }
+};
+} // namespace

@@ -1,0 +1,303 @@
+//===- Vectorizer.cpp - Values, masks and accesses for a tile -------------===//
+
+#include "Vectorizer.h"
+
+#include "TileFlow/Analysis/Contiguity.h"
+#include "TileFlow/Analysis/Divisibility.h"
+
+#include "mlir/IR/TypeUtilities.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace mlir::tileflow;
+
+SmallVector<int64_t> tileflow::getWidths(df::MapOp map) {
+  if (std::optional<ArrayRef<int64_t>> widths = map.getWidths())
+    return SmallVector<int64_t>(*widths);
+  return SmallVector<int64_t>(map.getRank(), 1);
+}
+
+/// The most axes that are in use at once. Sibling maps share theirs.
+static unsigned countAxes(df::MapOp map) {
+  unsigned inner = 0;
+  for (df::MapOp child : getOutermostMaps(map))
+    inner = std::max(inner, countAxes(child));
+  return inner + map.getRank() - llvm::count(getWidths(map), 1);
+}
+
+Vectorizer::Vectorizer(df::MapOp root, tile::KernelOp kernel)
+    : root(root), kernel(kernel), builder(root.getLoc(), root.getContext()) {
+  builder.setInsertionPointToStart(&kernel.front());
+  lanes.shape.assign(countAxes(root), 1);
+}
+
+//===----------------------------------------------------------------------===//
+// Values
+//===----------------------------------------------------------------------===//
+
+/// Passes a value of the host as an argument, with what is known of it.
+Value Vectorizer::capture(Value outside) {
+  if (auto constant = outside.getDefiningOp<arith::ConstantOp>())
+    return OpBuilder::atBlockBegin(&kernel.front()).clone(*constant)->getResult(0);
+
+  NamedAttrList facts;
+  if (isa<MemRefType>(outside.getType())) {
+    facts.set(df::kNameAttr, builder.getStringAttr(df::getUserName(outside)));
+    if (int64_t bytes = getRowAlignment(outside);
+        bytes > tile::getElementBytes(outside.getType()))
+      facts.set(tile::kAlignmentAttr, builder.getI64IntegerAttr(bytes));
+  } else if (outside.getType().isIndex() && getDivisor(outside) > 1) {
+    facts.set(tile::kMultipleOfAttr,
+              builder.getI64IntegerAttr(getDivisor(outside)));
+  }
+  inputs.push_back(outside);
+  (void)kernel.insertArgument(kernel.getNumArguments(), outside.getType(),
+                              facts.getDictionary(builder.getContext()),
+                              outside.getLoc());
+  return kernel.getArguments().back();
+}
+
+Value Vectorizer::lookup(Value value) {
+  if (Value known = values.lookup(value))
+    return known;
+  assert(!isDefinedInside(value, root) && "a use precedes its definition");
+  return values[value] = capture(value);
+}
+
+Vectorizer::Values Vectorizer::lookup(ValueRange range) {
+  return llvm::map_to_vector(range, [&](Value value) { return lookup(value); });
+}
+
+void Vectorizer::bind(ValueRange from, ValueRange to) {
+  for (auto [old, replacement] : llvm::zip_equal(from, to))
+    values[old] = replacement;
+}
+
+Type Vectorizer::getTileType(ArrayRef<int64_t> shape, Type element) {
+  if (llvm::all_of(shape, [](int64_t size) { return size == 1; }))
+    return element;
+  return RankedTensorType::get(shape, element);
+}
+
+Vectorizer::Shape Vectorizer::joinShapes(ValueRange range) {
+  Shape joined(lanes.shape.size(), 1);
+  for (Value value : range)
+    if (value)
+      for (auto [size, own] : llvm::zip(joined, tile::getShape(value.getType())))
+        size = std::max(size, own);
+  return joined;
+}
+
+Value Vectorizer::broadcast(Value value, ArrayRef<int64_t> shape) {
+  Type type = getTileType(shape, getElementTypeOrSelf(value));
+  if (type == value.getType())
+    return value;
+  return builder.createOrFold<tile::BroadcastOp>(type, value);
+}
+
+Vectorizer::Values Vectorizer::broadcastToLanes(ValueRange range) {
+  return llvm::map_to_vector(
+      range, [&](Value value) { return broadcast(value, lanes.shape); });
+}
+
+Value Vectorizer::constant(int64_t value) {
+  return arith::ConstantIndexOp::create(builder, value);
+}
+
+Value Vectorizer::select(Value condition, Value ifTrue, Value ifFalse) {
+  if (!condition)
+    return ifTrue;
+  Shape shape = joinShapes({condition, ifTrue, ifFalse});
+  return arith::SelectOp::create(builder, broadcast(condition, shape),
+                                 broadcast(ifTrue, shape),
+                                 broadcast(ifFalse, shape));
+}
+
+Value Vectorizer::combine(Combiner combiner, Value lhs, Value rhs) {
+  Shape shape = joinShapes({lhs, rhs});
+  return arith::getReductionOp(combiner, builder, builder.getLoc(),
+                               broadcast(lhs, shape), broadcast(rhs, shape));
+}
+
+/// Reduces along every axis from `firstAxis` on.
+Value Vectorizer::reduce(Combiner combiner, Value tile, unsigned firstAxis) {
+  Shape shape = joinShapes(tile), reduced;
+  for (unsigned axis = firstAxis; axis < shape.size(); ++axis)
+    if (std::exchange(shape[axis], 1) > 1)
+      reduced.push_back(axis);
+  if (reduced.empty())
+    return tile;
+  return tile::ReduceOp::create(builder,
+                                getTileType(shape, getElementTypeOrSelf(tile)),
+                                combiner, tile, reduced);
+}
+
+//===----------------------------------------------------------------------===//
+// Masks
+//===----------------------------------------------------------------------===//
+
+/// The conjunction of masks, of which a null one is true.
+Value Vectorizer::both(Value first, Value second) {
+  if (!first || !second)
+    return first ? first : second;
+  return compute<arith::AndIOp>(first, second);
+}
+
+Value Vectorizer::negate(Value condition) {
+  return compute<arith::XOrIOp>(
+      condition, arith::ConstantOp::create(builder, builder.getBoolAttr(true)));
+}
+
+/// The mask for an op on tiles of `shape`, which covers the condition. An edge
+/// along another axis does not matter: the first lane there is always real.
+Value Vectorizer::getMask(ArrayRef<int64_t> shape) {
+  Value mask;
+  for (auto [edge, size] : llvm::zip(lanes.edges, shape))
+    if (size > 1)
+      mask = both(mask, edge);
+  mask = both(mask, lanes.condition);
+  return mask ? broadcast(mask, shape) : nullptr;
+}
+
+/// The greatest of an integer over the live lanes, as an index of at least 0.
+Value Vectorizer::getGreatest(Value count) {
+  Type wide = tile::withElementType(count.getType(), builder.getI64Type());
+  if (getElementTypeOrSelf(count).isIndex())
+    count = arith::IndexCastOp::create(builder, wide, count);
+  else if (count.getType() != wide)
+    count = arith::ExtSIOp::create(builder, wide, count);
+  Value live = select(getMask(joinShapes({count, lanes.condition})), count,
+                      arith::ConstantIntOp::create(builder, 0, 64));
+  return arith::IndexCastOp::create(builder, builder.getIndexType(),
+                                    reduce(Combiner::maxs, live, 0));
+}
+
+//===----------------------------------------------------------------------===//
+// Ops
+//===----------------------------------------------------------------------===//
+
+/// Returns the operands of the terminator.
+Vectorizer::Values Vectorizer::emitBlock(Block &block) {
+  Location outer = builder.getLoc();
+  for (Operation &op : block.without_terminator()) {
+    builder.setLoc(op.getLoc());
+    bind(op.getResults(), emit(&op));
+  }
+  builder.setLoc(outer);
+  return lookup(block.getTerminator()->getOperands());
+}
+
+Vectorizer::Values Vectorizer::emit(Operation *op) {
+  return TypeSwitch<Operation *, Values>(op)
+      .Case([&](df::AccessOpInterface access) { return emitAccess(access); })
+      .Case([&](df::MapOp map) { return emitInnerMap(map); })
+      .Case([&](scf::IfOp branch) { return emitIf(branch); })
+      .Case([&](scf::ForOp loop) { return emitFor(loop); })
+      .Case([&](scf::WhileOp loop) { return emitWhile(loop); })
+      .Case<df::TaskletOp, df::ScopeOp>(
+          [&](auto group) { return emitBlock(*group.getBody()); })
+      .Case([&](df::AssertOp check) {
+        emitAssert(check);
+        return Values();
+      })
+      .Default([&](Operation *) { return emitElementwise(op); });
+}
+
+Vectorizer::Values Vectorizer::emitElementwise(Operation *op) {
+  Values operands = lookup(op->getOperands());
+  Shape shape = joinShapes(operands);
+  for (Value &operand : operands)
+    operand = broadcast(operand, shape);
+  Operation *tiled = builder.insert(op->clone());
+  tiled->setOperands(operands);
+  for (Value result : tiled->getResults())
+    result.setType(getTileType(shape, result.getType()));
+  return tiled->getResults();
+}
+
+/// Whether two points of the maps around a write may write one element.
+static bool mayCollide(df::AccessOpInterface write) {
+  for (auto map = write->getParentOfType<df::MapOp>(); map;
+       map = map->getParentOfType<df::MapOp>())
+    if (mayCross({write, map}, {write, map}, map.getRank()))
+      return true;
+  return false;
+}
+
+Vectorizer::Values Vectorizer::emitAccess(df::AccessOpInterface access) {
+  // Each subscript splits into steps along the axes, and an origin.
+  Shape shape = joinShapes(lanes.condition);
+  Values origin;
+  SmallVector<AffineExpr> steps;
+  for (const LinearExpr &subscript : df::getSubscripts(access)) {
+    Value start = constant(0);
+    AffineExpr step = builder.getAffineConstantExpr(0);
+    for (auto [atom, factor] : subscript.getTerms()) {
+      Value term = lookup(atom);
+      if (auto axis = axes.find(atom); axis != axes.end()) {
+        unsigned number = axis->second.number;
+        term = axis->second.origin;
+        step = step + builder.getAffineDimExpr(number) * factor;
+        shape[number] = lanes.shape[number];
+      } else if (!atom.getType().isIndex()) {
+        term = arith::IndexCastOp::create(
+            builder, tile::withElementType(term.getType(), builder.getIndexType()),
+            term);
+      }
+      start = compute<arith::AddIOp>(
+          start, compute<arith::MulIOp>(term, constant(factor)));
+    }
+    origin.push_back(
+        compute<arith::AddIOp>(start, constant(subscript.getConstant())));
+    steps.push_back(step);
+  }
+
+  // Every point takes part in an update, even if they all add the same.
+  Value value =
+      isa<df::ReadOp>(access) ? nullptr : lookup(access->getOperand(0));
+  for (auto [size, ofOrigin, ofValue, ofLanes] :
+       llvm::zip(shape, joinShapes(origin), joinShapes(value), lanes.shape))
+    size = isa<df::UpdateOp>(access) ? ofLanes
+                                     : std::max({size, ofOrigin, ofValue});
+
+  Value array = lookup(access.getArray()), mask = getMask(shape);
+  Type type = getTileType(shape, getElementTypeOrSelf(array));
+  auto map = AffineMap::get(tile::getShape(type).size(), 0, steps,
+                            builder.getContext());
+  AffineMapAttr stepsAttr;
+  if (map.getNumDims() && !map.isIdentity())
+    stepsAttr = AffineMapAttr::get(map);
+  bool isIndirect = llvm::any_of(
+      origin, [](Value index) { return isa<TensorType>(index.getType()); });
+
+  if (!value && isIndirect)
+    return {tile::GatherOp::create(builder, type, array, origin, stepsAttr, mask)};
+  if (!value)
+    return {tile::LoadOp::create(builder, type, array, origin, stepsAttr, mask)};
+  value = broadcast(value, shape);
+  if (auto update = dyn_cast<df::UpdateOp>(*access))
+    tile::AtomicOp::create(builder, update.getCombiner(), value, array, origin,
+                           stepsAttr, mask);
+  else if (isIndirect || mayCollide(access))
+    tile::ScatterOp::create(builder, value, array, origin, stepsAttr, mask);
+  else
+    tile::StoreOp::create(builder, value, array, origin, stepsAttr, mask);
+  return {};
+}
+
+void Vectorizer::emitAssert(df::AssertOp check) {
+  std::string message = df::atSourceLine(check.getLoc(), check.getMessage());
+  Value &flag = faultFlags[message];
+  if (!flag) {
+    OpBuilder host(root);
+    flag = capture(tile::FaultFlagOp::create(
+        host, check.getLoc(), MemRefType::get({}, host.getI32Type()), message));
+  }
+  Value fails = negate(lookup(check.getCondition()));
+  Shape shape = joinShapes({fails, lanes.condition});
+  Value one = broadcast(arith::ConstantIntOp::create(builder, 1, 32), shape);
+  auto steps = AffineMap::get(tile::getShape(one.getType()).size(), 0,
+                              builder.getContext());
+  tile::ScatterOp::create(builder, one, flag, ValueRange(),
+                          AffineMapAttr::get(steps), both(getMask(shape), fails));
+}

@@ -1,0 +1,85 @@
+//===- TileToGPU.cpp - Distribute kernels, and launch them ----------------===//
+
+#include "Distributor.h"
+
+#include "TileFlow/Conversion/Passes.h"
+#include "TileFlow/Dialect/Dataflow/Dataflow.h"
+
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+namespace mlir::tileflow {
+#define GEN_PASS_DEF_TILETOGPUPASS
+#include "TileFlow/Conversion/Passes.h.inc"
+} // namespace mlir::tileflow
+
+using namespace mlir;
+using namespace mlir::tileflow;
+
+static int32_t getThreads(tile::KernelOp kernel) {
+  return kernel.getWarps() ? *kernel.getWarps() * tile::kWarpSize : 1;
+}
+
+/// Launches the grid as one dimension, which has no limit of 65,535.
+static void convertLaunch(tile::LaunchOp launch, gpu::GPUFuncOp function,
+                          int32_t threads) {
+  ImplicitLocOpBuilder builder(launch.getLoc(), launch);
+  Value zero = arith::ConstantIndexOp::create(builder, 0);
+  Value one = arith::ConstantIndexOp::create(builder, 1), blocks = one;
+  for (Value size : launch.getGrid())
+    blocks = builder.createOrFold<arith::MulIOp>(
+        builder.createOrFold<arith::MaxSIOp>(size, zero), blocks);
+  SmallVector<Value> operands = launch.getInputs();
+  if (!launch.getGrid().empty())
+    llvm::append_range(operands, launch.getGrid().drop_front());
+  gpu::LaunchFuncOp::create(
+      builder, function, gpu::KernelDim3{blocks, one, one},
+      gpu::KernelDim3{arith::ConstantIndexOp::create(builder, threads), one, one},
+      /*dynamicSharedMemorySize=*/nullptr, operands);
+  launch.erase();
+}
+
+/// Each kernel gets a module of its own, so that they compile in parallel.
+static LogicalResult convertKernel(tile::KernelOp kernel,
+                                   ArrayRef<tile::LaunchOp> launches) {
+  auto getGridRank = [](tile::LaunchOp launch) { return launch.getGrid().size(); };
+  if (!llvm::all_equal(llvm::map_range(launches, getGridRank)))
+    return kernel.emitOpError("is launched on grids of different ranks");
+  size_t gridRank = launches.empty() ? 1 : getGridRank(launches.front());
+
+  ImplicitLocOpBuilder builder(kernel.getLoc(), kernel);
+  auto module = gpu::GPUModuleOp::create(builder, (kernel.getName() + "_module").str());
+  builder.setInsertionPointToStart(module.getBody());
+  SmallVector<Type> types(kernel.getArgumentTypes());
+  types.append(gridRank ? gridRank - 1 : 0, builder.getIndexType());
+  auto function = gpu::GPUFuncOp::create(builder, kernel.getName(),
+                                         builder.getFunctionType(types, {}));
+  function->setAttr(gpu::GPUDialect::getKernelFuncAttrName(), builder.getUnitAttr());
+  function.setKnownBlockSize(ArrayRef<int32_t>{getThreads(kernel), 1, 1});
+  for (unsigned position = 0; position < kernel.getNumArguments(); ++position)
+    if (Attribute name = kernel.getArgAttr(position, df::kNameAttr))
+      function.setArgAttr(position, df::kNameAttr, name);
+
+  if (failed(Distributor(kernel, function, gridRank).run()))
+    return failure();
+  for (tile::LaunchOp launch : launches)
+    convertLaunch(launch, function, getThreads(kernel));
+  kernel.erase();
+  return success();
+}
+
+namespace {
+struct TileToGPU : tileflow::impl::TileToGPUPassBase<TileToGPU> {
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    module->setAttr(gpu::GPUDialect::getContainerModuleAttrName(),
+                    UnitAttr::get(&getContext()));
+    DenseMap<StringRef, SmallVector<tile::LaunchOp>> launches;
+    module.walk([&](tile::LaunchOp op) { launches[op.getKernel()].push_back(op); });
+    for (auto kernel : llvm::make_early_inc_range(module.getOps<tile::KernelOp>()))
+      if (failed(convertKernel(kernel, launches[kernel.getName()])))
+        return signalPassFailure();
+  }
+};
+} // namespace

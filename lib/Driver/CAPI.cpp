@@ -1,0 +1,157 @@
+//===- CAPI.cpp - The compiler as a C library -----------------------------===//
+
+#include "TileFlow/Driver/CAPI.h"
+
+#include "Manifest.h"
+#include "TileFlow/Dialect/Dataflow/Dataflow.h"
+#include "TileFlow/Driver/Registration.h"
+#include "TileFlow/Target/Object.h"
+#include "TileFlow/Target/Passes.h"
+
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Parser/Parser.h"
+#include "mlir/Pass/PassManager.h"
+#include "llvm/Support/Process.h"
+
+using namespace mlir;
+using namespace mlir::tileflow;
+namespace json = llvm::json;
+
+struct TileFlowReply {
+  llvm::StringMap<std::string> parts;
+};
+
+namespace {
+struct Request {
+  std::string target = "cuda", chip = "sm_90a", stage = "binary", ptxas, libdevice;
+  std::vector<int64_t> widths;
+  std::map<std::string, int64_t> unitDims;
+  bool locations = true;
+};
+
+bool fromJSON(const json::Value &value, Request &request, json::Path path) {
+  json::ObjectMapper fields(value, path);
+  return fields && fields.mapOptional("target", request.target) &&
+         fields.mapOptional("chip", request.chip) &&
+         fields.mapOptional("stage", request.stage) &&
+         fields.mapOptional("ptxas", request.ptxas) &&
+         fields.mapOptional("libdevice", request.libdevice) &&
+         fields.mapOptional("widths", request.widths) &&
+         fields.mapOptional("unit_dims", request.unitDims) &&
+         fields.mapOptional("locations", request.locations);
+}
+} // namespace
+
+static void report(Diagnostic &diagnostic, std::string &errors) {
+  if (diagnostic.getSeverity() != DiagnosticSeverity::Error)
+    return;
+  llvm::raw_string_ostream stream(errors);
+  if (auto line = diagnostic.getLocation()->findInstanceOf<FileLineColLoc>())
+    stream << line.getFilename().getValue() << ':' << line.getLine() << ':'
+           << line.getColumn() << ": ";
+  stream << "error: " << diagnostic << '\n';
+}
+
+static void applyUnitDims(ModuleOp module, const Request &request) {
+  for (auto program : module.getOps<func::FuncOp>())
+    for (BlockArgument argument : program.getArguments())
+      if (auto dim = request.unitDims.find(df::getUserName(argument));
+          dim != request.unitDims.end())
+        program.setArgAttr(argument.getArgNumber(), df::kUnitDimAttr,
+                           Builder(program).getI64IntegerAttr(dim->second));
+}
+
+static std::string toText(ModuleOp module, Stage stage, bool locations) {
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  if (stage == Stage::Ptx) {
+    for (auto binary : module.getOps<gpu::BinaryOp>())
+      stream << cast<gpu::ObjectAttr>(binary.getObjects()[0]).getObject().getValue();
+    return text;
+  }
+  AsmState state(module, OpPrintingFlags().enableDebugInfo(locations));
+  module->print(stream, state);
+  return text;
+}
+
+static LogicalResult compile(MLIRContext &context, StringRef source, StringRef name,
+                             const Request &request, TileFlowReply &reply) {
+  PipelineOptions options;
+  std::string problem;
+  llvm::raw_string_ostream problems(problem);
+  if (failed(options.parseFromString("target=" + request.target + " stage=" + request.stage,
+                                     problems)))
+    return emitError(UnknownLoc::get(&context), "unknown target or stage");
+  options.chip = request.chip;
+  options.widths = request.widths;
+  options.ptxas = request.ptxas;
+  options.libdevice = request.libdevice;
+
+  Manifest manifest(context);
+  // The parser needs a terminating zero.
+  OwningOpRef<ModuleOp> module = parseSourceString<ModuleOp>(source.str(), &context, name);
+  if (!module)
+    return failure();
+  applyUnitDims(*module, request);
+
+  for (Stage stage : llvm::enum_seq_inclusive(Stage::Canonical, Stage(options.stage),
+                                              llvm::force_iteration_on_noniterable_enum)) {
+    PassManager passes(&context);
+    passes.enableVerifier(llvm::sys::Process::GetEnv("TILEFLOW_VERIFY").has_value());
+    addStage(passes, stage, options);
+    if (failed(passes.run(*module)) || failed(manifest.observe(*module, stage)))
+      return failure();
+  }
+  if (options.stage != Stage::Binary) {
+    reply.parts["text"] = toText(*module, options.stage, request.locations);
+    return success();
+  }
+  FailureOr<std::string> object = emitObject(*module);
+  reply.parts["object"] = object.value_or("");
+  reply.parts["manifest"] = manifest.toJSON();
+  return object;
+}
+
+TileFlowReply *tileflow_compile(const char *source, size_t size, const char *name,
+                                const char *request) {
+  auto *reply = new TileFlowReply;
+  llvm::Expected<Request> parsed = json::parse<Request>(request);
+  if (!parsed) {
+    reply->parts["error"] = llvm::toString(parsed.takeError());
+    return reply;
+  }
+  DialectRegistry registry;
+  registerDialects(registry);
+  MLIRContext context(registry);
+  context.printOpOnDiagnostic(false);
+  std::string errors;
+  ScopedDiagnosticHandler handler(
+      &context, [&](Diagnostic &diagnostic) { report(diagnostic, errors); });
+  if (failed(compile(context, StringRef(source, size), name, *parsed, *reply)))
+    reply->parts["error"] = StringRef(errors).rtrim();
+  return reply;
+}
+
+TileFlowReply *tileflow_load(const char *object, size_t size, const char *runtimePath,
+                             TileFlowProgram *program) {
+  auto *reply = new TileFlowReply;
+  if (llvm::Expected<void *> entry = loadObject(StringRef(object, size), runtimePath))
+    *program = reinterpret_cast<TileFlowProgram>(*entry);
+  else
+    reply->parts["error"] = llvm::toString(entry.takeError());
+  return reply;
+}
+
+TileFlowReply *tileflow_describe_host(void) {
+  return new TileFlowReply{{{"text", describeHost()}}};
+}
+
+const char *tileflow_reply_part(const TileFlowReply *reply, const char *name, size_t *size) {
+  auto part = reply->parts.find(name);
+  if (part == reply->parts.end())
+    return nullptr;
+  *size = part->second.size();
+  return part->second.data();
+}
+
+void tileflow_reply_free(TileFlowReply *reply) { delete reply; }

@@ -1,0 +1,52 @@
+//===- Manifest.h - What a caller must know of a program --------*- C++ -*-===//
+
+#ifndef TILEFLOW_LIB_DRIVER_MANIFEST_H
+#define TILEFLOW_LIB_DRIVER_MANIFEST_H
+
+#include "TileFlow/Driver/Pipeline.h"
+
+#include "mlir/IR/BuiltinOps.h"
+#include "llvm/ADT/MapVector.h"
+#include "llvm/ADT/SetVector.h"
+#include "llvm/Support/JSON.h"
+
+#include <map>
+#include <set>
+
+namespace mlir::tileflow {
+
+/// Gathers the manifest of CAPI.h while a program passes through the stages.
+class Manifest {
+public:
+  /// Starts to collect the remarks of `context`.
+  explicit Manifest(MLIRContext &context);
+
+  LogicalResult observe(ModuleOp module, Stage stage);
+
+  std::string toJSON();
+
+private:
+  LogicalResult describeArguments(ModuleOp module);
+  void findInPlacePairs(ModuleOp module);
+  void describeKernels(ModuleOp module);
+
+  using Lines = std::vector<std::string>;
+
+  struct Kernel {
+    std::set<std::pair<std::string, unsigned>> lines;
+    std::set<std::string> reads, writes;
+    std::vector<llvm::json::Object> variants;
+  };
+
+  std::string name;
+  std::vector<llvm::json::Object> arguments;
+  /// Positions of an input and an output that may be one array.
+  std::optional<std::set<std::pair<unsigned, unsigned>>> inPlace;
+  llvm::MapVector<StringAttr, Kernel> kernels;
+  /// By the name of the variant they concern, if any.
+  std::map<std::string, Lines> remarks;
+};
+
+} // namespace mlir::tileflow
+
+#endif // TILEFLOW_LIB_DRIVER_MANIFEST_H

@@ -1,0 +1,94 @@
+//===- Pipeline.cpp - From a df program to a binary -----------------------===//
+//
+// Each stage leaves alone what is already past it, so a program may enter as df,
+// as tile kernels, or as per-thread code.
+//
+//===----------------------------------------------------------------------===//
+
+#include "TileFlow/Driver/Pipeline.h"
+
+#include "TileFlow/Target/Passes.h"
+#include "TileFlow/Transforms/Passes.h"
+
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Transforms/Passes.h"
+
+using namespace mlir;
+using namespace mlir::tileflow;
+
+/// Leaves linear subscripts, and scalars as values. Arrays are still accessed in
+/// the order of the source.
+static void canonicalize(OpPassManager &passes) {
+  passes.addPass(createVerifyProgramPass());
+  OpPassManager &program = passes.nest<func::FuncOp>();
+  program.addPass(createCanonicalizerPass());
+  program.addPass(createPromoteScalarsPass());
+  program.addPass(createCanonicalizerPass());
+  program.addPass(createHoistScalarsPass());
+  program.addPass(createCSEPass());
+}
+
+/// Leaves one outermost map for each kernel. Nothing here depends on the target.
+static void optimize(OpPassManager &program) {
+  addSimplification(program);
+  program.addPass(createResolveHazardsPass());
+  program.addPass(createLowerUpdatesPass());
+  program.addPass(createFormKernelsPass());
+  program.addPass(createPromoteScalarsPass());
+  addSimplification(program);
+  program.addPass(createFusePass());
+}
+
+/// Leaves tile kernels, and host code that checks arguments, holds workspace and
+/// picks a variant of each kernel.
+static void schedule(OpPassManager &passes, bool gpu, ArrayRef<int64_t> widths) {
+  OpPassManager &program = passes.nest<func::FuncOp>();
+  program.addPass(createCheckBoundsPass());
+  program.addPass(createExpandPrivateArraysPass());
+  program.addPass(createOrientPass());
+  program.addPass(createSpecializePass({gpu, llvm::to_vector(widths)}));
+  program.addPass(createSplitReductionsPass({gpu}));
+  passes.addPass(createDataflowToTilePass());
+
+  OpPassManager &host = passes.nest<func::FuncOp>();
+  host.addPass(createCSEPass());
+  host.addPass(createPlanWorkspacePass());
+  OpPassManager &kernel = passes.nest<tile::KernelOp>();
+  kernel.addPass(createCanonicalizerPass());
+  kernel.addPass(createCSEPass());
+}
+
+void tileflow::addStage(OpPassManager &passes, Stage stage,
+                        const PipelineOptions &options) {
+  bool gpu = options.target != Target::Cpu;
+  switch (stage) {
+  case Stage::Canonical:
+    return canonicalize(passes);
+  case Stage::Dataflow:
+    return optimize(passes.nest<func::FuncOp>());
+  case Stage::Tile:
+    return schedule(passes, gpu, options.widths);
+  case Stage::Layout:
+    passes.addNestedPass<tile::KernelOp>(createAssignLayoutsPass({gpu}));
+    return passes.addNestedPass<tile::KernelOp>(createInsertBarriersPass());
+  case Stage::Gpu:
+    passes.addPass(createTileToGPUPass());
+    return passes.addNestedPass<gpu::GPUModuleOp>(createCSEPass());
+  case Stage::Llvm:
+    passes.addPass(createHostToLLVMPass({options.target}));
+    return passes.addNestedPass<gpu::GPUModuleOp>(
+        createKernelsToLLVMPass({options.target}));
+  case Stage::Ptx:
+  case Stage::Binary:
+    if (options.target == Target::Cuda && stage == options.stage)
+      passes.addPass(createEmitCubinsPass({options.chip, stage == Stage::Binary,
+                                           options.ptxas, options.libdevice}));
+  }
+}
+
+void tileflow::buildPipeline(OpPassManager &passes, const PipelineOptions &options) {
+  for (Stage stage : llvm::enum_seq_inclusive(Stage::Canonical, Stage(options.stage),
+                                              llvm::force_iteration_on_noniterable_enum))
+    addStage(passes, stage, options);
+}

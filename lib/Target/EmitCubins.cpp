@@ -1,0 +1,160 @@
+//===- EmitCubins.cpp - Kernels to PTX and cubins -------------------------===//
+
+#include "CodeGen.h"
+
+#include "TileFlow/Target/Passes.h"
+
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/IR/Threading.h"
+#include "llvm/IRReader/IRReader.h"
+#include "llvm/Linker/Linker.h"
+#include "llvm/MC/TargetRegistry.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/FileUtilities.h"
+#include "llvm/Support/Path.h"
+#include "llvm/Support/Process.h"
+#include "llvm/Support/Program.h"
+#include "llvm/Support/SourceMgr.h"
+#include "llvm/Transforms/IPO/Internalize.h"
+
+namespace mlir::tileflow {
+#define GEN_PASS_DEF_EMITCUBINSPASS
+#include "TileFlow/Target/Passes.h.inc"
+} // namespace mlir::tileflow
+
+using namespace mlir;
+using namespace mlir::tileflow;
+
+namespace fs = llvm::sys::fs;
+
+static constexpr StringLiteral kChips[] = {"sm_80", "sm_86",  "sm_89", "sm_90",
+                                           "sm_90a", "sm_100", "sm_100a", "sm_120"};
+
+/// Finds a file of the CUDA toolkit; empty if there is none.
+static std::string findTool(StringRef given, StringRef variable, StringRef inToolkit) {
+  if (!given.empty())
+    return given.str();
+  if (std::optional<std::string> path = llvm::sys::Process::GetEnv(variable))
+    return *path;
+  SmallString<128> onPath;
+  if (llvm::ErrorOr<std::string> ptxas = llvm::sys::findProgramByName("ptxas"))
+    (void)fs::real_path(*ptxas, onPath);
+  std::string home = llvm::sys::Process::GetEnv("CUDA_HOME").value_or("");
+  for (StringRef root : {StringRef(home), StringRef(TILEFLOW_CUDA_ROOT),
+                         llvm::sys::path::parent_path(llvm::sys::path::parent_path(onPath)),
+                         StringRef("/usr/local/cuda")})
+    if (!root.empty() && fs::exists(root + inToolkit))
+      return (root + inToolkit).str();
+  return {};
+}
+
+namespace {
+struct EmitCubins : tileflow::impl::EmitCubinsPassBase<EmitCubins> {
+  using Base::Base;
+
+  LogicalResult linkLibdevice(llvm::Module &module, Location loc) const {
+    if (llvm::none_of(module, [](llvm::Function &function) {
+          return function.getName().starts_with("__nv_");
+        }))
+      return success();
+    std::string path =
+        findTool(libdevice, "TILEFLOW_LIBDEVICE", "/nvvm/libdevice/libdevice.10.bc");
+    llvm::SMDiagnostic problem;
+    std::unique_ptr<llvm::Module> library =
+        llvm::getLazyIRFileModule(path, problem, module.getContext());
+    if (!library)
+      return emitError(loc, "cannot read libdevice at '")
+             << path << "'; install the CUDA toolkit, or set TILEFLOW_LIBDEVICE";
+    library->setTargetTriple(module.getTargetTriple());
+    library->setDataLayout(module.getDataLayout());
+    auto hide = [](llvm::Module &linked, const llvm::StringSet<> &imported) {
+      llvm::internalizeModule(linked, [&](const llvm::GlobalValue &value) {
+        return !imported.contains(value.getName());
+      });
+    };
+    return failure(llvm::Linker::linkModules(module, std::move(library),
+                                             llvm::Linker::LinkOnlyNeeded, hide));
+  }
+
+  FailureOr<std::string> emitPtx(gpu::GPUModuleOp kernels) const {
+    llvm::Triple triple("nvptx64-nvidia-cuda");
+    std::string unused;
+    std::unique_ptr<llvm::TargetMachine> machine(
+        llvm::TargetRegistry::lookupTarget(triple, unused)
+            ->createTargetMachine(triple, chip, "+ptx87", {}, std::nullopt));
+    llvm::LLVMContext context;
+    std::unique_ptr<llvm::Module> module = translate(kernels, context, *machine);
+    if (!module || failed(linkLibdevice(*module, kernels.getLoc())))
+      return failure();
+    return generateCode(*module, *machine, llvm::CodeGenFileType::AssemblyFile);
+  }
+
+  FailureOr<std::string> runPtxas(StringRef ptx, Location loc) const {
+    std::string program = findTool(ptxas, "TILEFLOW_PTXAS", "/bin/ptxas");
+    if (!fs::can_execute(program))
+      return emitError(loc, "cannot run ptxas at '")
+             << program << "'; install the CUDA toolkit, or set TILEFLOW_PTXAS";
+
+    SmallString<128> source, cubin, log;
+    llvm::FileRemover removers[3];
+    for (auto [path, remover] : llvm::zip(std::array{&source, &cubin, &log}, removers)) {
+      if (std::error_code error = fs::createTemporaryFile("tileflow", "tmp", *path))
+        return emitError(loc, "cannot create a temporary file: ") << error.message();
+      remover.setFile(*path);
+    }
+    if (llvm::Error error = llvm::writeToOutput(source, [&](raw_ostream &stream) {
+          stream << ptx;
+          return llvm::Error::success();
+        }))
+      return emitError(loc, llvm::toString(std::move(error)));
+
+    int status = llvm::sys::ExecuteAndWait(
+        program, {program, "-arch", chip, source, "-o", cubin}, std::nullopt,
+        {StringRef(), StringRef(log), StringRef(log)});
+    auto output = llvm::MemoryBuffer::getFile(status == 0 ? cubin : log);
+    if (status != 0 || !output)
+      return emitError(loc, "ptxas failed: ") << (output ? (*output)->getBuffer() : "");
+    return (*output)->getBuffer().str();
+  }
+
+  FailureOr<Attribute> compile(gpu::GPUModuleOp kernels) const {
+    FailureOr<std::string> ptx = emitPtx(kernels);
+    FailureOr<std::string> code =
+        succeeded(ptx) && assemble ? runPtxas(*ptx, kernels.getLoc()) : ptx;
+    if (failed(code))
+      return failure();
+    Builder builder(kernels);
+    return gpu::ObjectAttr::get(
+        NVVM::NVVMTargetAttr::get(builder.getContext(), /*optLevel=*/2,
+                                  "nvptx64-nvidia-cuda", chip, "+ptx87"),
+        assemble ? gpu::CompilationTarget::Binary : gpu::CompilationTarget::Assembly,
+        builder.getStringAttr(*code),
+        builder.getDictionaryAttr(
+            builder.getNamedAttr(kPtxProperty, builder.getStringAttr(*ptx))),
+        /*kernels=*/nullptr);
+  }
+
+  void runOnOperation() override {
+    if (!llvm::is_contained(kChips, StringRef(chip))) {
+      emitError(getOperation().getLoc(), "unknown chip '")
+          << chip << "'; expected one of " << llvm::join(ArrayRef(kChips), ", ");
+      return signalPassFailure();
+    }
+    initializeBackEnds();
+    auto modules = llvm::to_vector(getOperation().getOps<gpu::GPUModuleOp>());
+    SmallVector<Attribute> objects(modules.size());
+    if (failed(failableParallelForEachN(&getContext(), 0, modules.size(), [&](size_t i) {
+          objects[i] = compile(modules[i]).value_or(nullptr);
+          return success(bool(objects[i]));
+        })))
+      return signalPassFailure();
+    for (auto [kernels, object] : llvm::zip(modules, objects)) {
+      OpBuilder builder(kernels);
+      gpu::BinaryOp::create(builder, kernels.getLoc(), kernels.getName(),
+                            /*offloadingHandler=*/nullptr, ArrayRef(object));
+      kernels.erase();
+    }
+  }
+};
+} // namespace

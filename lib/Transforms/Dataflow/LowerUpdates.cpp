@@ -1,0 +1,238 @@
+//===- LowerUpdates.cpp - Conflicting writes to reductions ----------------===//
+//
+// For each map, from the outside in, and each array that it updates:
+//
+// - If the subscripts use some of the map's indices and omit the others, the
+//   omitted ones move to an inner map that updates a private scalar.
+// - If they also use indices of inner loops, each point gets a private copy of
+//   the array, and a later map combines the copies in a fixed order.
+//
+// An update that no two points share is then a read and a write.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Rewriting.h"
+
+#include "TileFlow/Analysis/Contiguity.h"
+
+namespace mlir::tileflow {
+#define GEN_PASS_DEF_LOWERUPDATESPASS
+#include "TileFlow/Transforms/Passes.h.inc"
+} // namespace mlir::tileflow
+
+using namespace mlir;
+using namespace mlir::tileflow;
+
+static Combiner getCombiner(const Access &update) {
+  return cast<df::UpdateOp>(update.op).getCombiner();
+}
+
+/// Such a transient keeps its updates, which df-promote-scalars makes into
+/// reductions.
+static bool isPrivateScalar(Value array) {
+  return cast<MemRefType>(array.getType()).getRank() == 0 &&
+         array.getParentRegion()->getParentOfType<df::MapOp>();
+}
+
+static bool uses(ArrayRef<Access> accesses, Value index) {
+  return llvm::any_of(accesses, [&](const Access &access) {
+    return llvm::any_of(access.subscripts, [&](const LinearExpr &subscript) {
+      return subscript.getFactor(index) != 0;
+    });
+  });
+}
+
+static bool isInBounds(const Access &access, Operation *at) {
+  for (auto [dim, subscript] : llvm::enumerate(access.subscripts)) {
+    OpFoldResult size = df::getDeclaredSize(access.array, dim);
+    if (!size || !isProvablyWithin(subscript, LinearExpr(size), at))
+      return false;
+  }
+  return true;
+}
+
+namespace {
+/// The updates of one array in a map, if they omit some of its indices.
+struct Reduction {
+  static std::optional<Reduction> match(df::MapOp map,
+                                        ArrayRef<Access> accesses);
+
+  /// Whether each value of the kept indices has one element to itself.
+  bool hasOneElement() const;
+
+  df::MapOp reduceInInnerMap();
+  void reduceFromCopies();
+
+  df::MapOp map;
+  ArrayRef<Access> updates;
+  SmallVector<unsigned> kept = {}, omitted = {};
+};
+} // namespace
+
+std::optional<Reduction> Reduction::match(df::MapOp map,
+                                          ArrayRef<Access> accesses) {
+  const Access &first = accesses.front();
+  for (const Access &access : accesses)
+    if (!isa<df::UpdateOp>(access.op) || access.array != first.array ||
+        getCombiner(access) != getCombiner(first) || access.isIndirect())
+      return std::nullopt;
+  if (isPrivateScalar(first.array))
+    return std::nullopt;
+  Reduction reduction{map, accesses};
+  for (auto [position, index] : llvm::enumerate(map.getIndices()))
+    (uses(accesses, index) ? reduction.kept : reduction.omitted)
+        .push_back(position);
+  if (reduction.omitted.empty())
+    return std::nullopt;
+  return reduction;
+}
+
+bool Reduction::hasOneElement() const {
+  df::MapOp owner = map;
+  const Access &first = updates.front();
+  unsigned varyingDims = 0;
+  for (LinearExpr rest : first.subscripts) {
+    unsigned indices = 0;
+    for (Value index : owner.getIndices()) {
+      indices += rest.getFactor(index) != 0;
+      rest = rest.without(index);
+    }
+    if (indices > 1 || !rest.isInvariantIn(owner))
+      return false;
+    varyingDims += indices;
+  }
+  // The element will be read even if no update happens.
+  return varyingDims >= kept.size() && owner.getNumResults() == 0 &&
+         llvm::all_of(updates,
+                      [&](const Access &update) {
+                        return update.subscripts == first.subscripts;
+                      }) &&
+         (first.isUnconditional() || isInBounds(first, owner.getYield()));
+}
+
+df::MapOp Reduction::reduceInInnerMap() {
+  auto [outer, inner] = nestMap(map, kept, omitted);
+  auto first = cast<df::UpdateOp>(updates.front().op);
+  Location loc = first.getLoc();
+  Value array = first.getArray();
+  Subscripts element = df::getSubscripts(first);
+
+  OpBuilder builder(inner);
+  Value slot = df::createTransient(builder, loc, df::getUserName(array),
+                                   getElementTypeOrSelf(array));
+  df::createWrite(builder, loc, df::createRead(builder, loc, array, element),
+                  slot);
+  builder.setInsertionPointAfter(inner);
+  df::createWrite(builder, loc, df::createRead(builder, loc, slot), array,
+                  element);
+  for (const Access &update : updates)
+    df::setElement(builder, cast<df::AccessOpInterface>(update.op), slot, {});
+  return outer;
+}
+
+void Reduction::reduceFromCopies() {
+  OpBuilder builder(map);
+  const Access &first = updates.front();
+  Location loc = first.op->getLoc();
+  Type type = getElementTypeOrSelf(first.array);
+
+  SmallVector<Value> sizes, owners;
+  for (unsigned position : omitted) {
+    sizes.push_back(map.getExtents()[position]);
+    owners.push_back(map.getIndices()[position]);
+  }
+  for (unsigned dim = 0; dim < first.subscripts.size(); ++dim)
+    sizes.push_back(df::createSize(builder, loc, first.array, dim));
+  Value copies = df::createTransient(builder, loc, df::getUserName(first.array),
+                                     type, sizes);
+  Value identity =
+      arith::getIdentityValue(getCombiner(first), type, builder, loc);
+  createMap(builder, loc, sizes, [&](ValueRange indices) {
+    df::createWrite(builder, loc, identity, copies, df::toSubscripts(indices));
+  });
+
+  builder.setInsertionPointAfter(map);
+  createMap(builder, loc, sizes, [&](ValueRange indices) {
+    Subscripts element = df::toSubscripts(indices);
+    df::createUpdate(builder, loc, getCombiner(first),
+                     df::createRead(builder, loc, copies, element), first.array,
+                     ArrayRef(element).drop_front(owners.size()));
+  });
+  for (const Access &update : updates) {
+    Subscripts element = df::toSubscripts(owners);
+    llvm::append_range(element, update.subscripts);
+    df::setElement(builder, cast<df::AccessOpInterface>(update.op), copies,
+                   element);
+  }
+}
+
+static void lowerReductions(df::MapOp map) {
+  AccessSummary summary(map);
+  SmallVector<Reduction> reductions;
+  for (const auto &[array, accesses] : summary)
+    if (std::optional<Reduction> reduction = Reduction::match(map, accesses))
+      reductions.push_back(*reduction);
+
+  // Reductions along different axes want different nests, so maps of their own.
+  for (Reduction &other : reductions) {
+    IRMapping mapping;
+    if (other.kept == reductions.front().kept)
+      continue;
+    if (df::MapOp copy = cloneForWrites(map, other.updates, mapping)) {
+      for (const Access &update : other.updates)
+        update.op->erase();
+      lowerReductions(copy);
+      return lowerReductions(map);
+    }
+  }
+
+  for (Reduction &reduction : reductions)
+    if (reduction.hasOneElement())
+      return lowerReductions(reduction.reduceInInnerMap());
+
+  // Atomics on integers give the same result in any order. Inside a kernel, the
+  // last step would touch elements that belong to other points.
+  for (Reduction &reduction : reductions)
+    if (isa<FloatType>(getElementTypeOrSelf(reduction.updates.front().array)) &&
+        !map->getParentOfType<df::MapOp>()) {
+      reduction.reduceFromCopies();
+      lowerReductions(cast<df::MapOp>(map->getNextNode()));
+    }
+  llvm::for_each(getOutermostMaps(map), lowerReductions);
+}
+
+/// Whether another point may touch the element of an update.
+static bool isShared(df::UpdateOp update) {
+  Value root = df::getRootArray(update.getArray());
+  for (auto map = update->getParentOfType<df::MapOp>();
+       map && !isDefinedInside(root, map);
+       map = map->getParentOfType<df::MapOp>()) {
+    AccessSummary summary(map);
+    for (const Access &other : summary.of(root))
+      if (other.writes() && mayCross({update, map}, other, map.getRank()))
+        return true;
+  }
+  return false;
+}
+
+namespace {
+struct LowerUpdates : tileflow::impl::LowerUpdatesPassBase<LowerUpdates> {
+  void runOnOperation() override {
+    llvm::for_each(getOutermostMaps(getOperation()), lowerReductions);
+
+    getOperation().walk([](df::UpdateOp update) {
+      Value array = update.getArray();
+      if (isPrivateScalar(array) || isShared(update))
+        return;
+      OpBuilder builder(update);
+      Location loc = update.getLoc();
+      Subscripts element = df::getSubscripts(update);
+      Value value = arith::getReductionOp(
+          update.getCombiner(), builder, loc,
+          df::createRead(builder, loc, array, element), update.getValue());
+      df::createWrite(builder, loc, value, array, element);
+      update.erase();
+    });
+  }
+};
+} // namespace

@@ -1,0 +1,153 @@
+//===- Rewriting.cpp - Steps that several df passes share -----------------===//
+
+#include "Rewriting.h"
+
+#include "mlir/IR/Remarks.h"
+#include "mlir/Transforms/RegionUtils.h"
+
+using namespace mlir;
+using namespace mlir::tileflow;
+
+SetVector<Value> tileflow::getInputs(Operation *op) {
+  SetVector<Value> inputs(op->operand_begin(), op->operand_end());
+  getUsedValuesDefinedAbove(op->getRegions(), inputs);
+  return inputs;
+}
+
+static SmallVector<Operation *> inOrder(SetVector<Operation *> ops) {
+  SmallVector<Operation *> sorted = ops.takeVector();
+  llvm::sort(sorted, std::mem_fn(&Operation::isBeforeInBlock));
+  return sorted;
+}
+
+SmallVector<Operation *> tileflow::getSlice(ValueRange roots, Block *block) {
+  SetVector<Operation *> slice;
+  SmallVector<Value> pending(roots);
+  while (!pending.empty()) {
+    Operation *op = pending.pop_back_val().getDefiningOp();
+    if (op && op->getBlock() == block && slice.insert(op))
+      llvm::append_range(pending, getInputs(op));
+  }
+  return inOrder(std::move(slice));
+}
+
+SmallVector<Operation *> tileflow::getUsersIn(Block *block, Value value) {
+  SetVector<Operation *> users;
+  for (Operation *user : value.getUsers())
+    if (Operation *ancestor = block->findAncestorOpInBlock(*user))
+      users.insert(ancestor);
+  return inOrder(std::move(users));
+}
+
+df::MapOp tileflow::createMap(OpBuilder &builder, Location loc,
+                              ValueRange extents,
+                              function_ref<void(ValueRange)> fill) {
+  auto map = df::MapOp::create(builder, loc, extents);
+  OpBuilder::InsertionGuard guard(builder);
+  builder.setInsertionPointToStart(map.getBody());
+  fill(map.getIndices());
+  return map;
+}
+
+std::pair<df::MapOp, df::MapOp> tileflow::nestMap(df::MapOp map,
+                                                  ArrayRef<unsigned> outer,
+                                                  ArrayRef<unsigned> inner) {
+  IRRewriter rewriter(map);
+  SmallVector<Value> indices(map.getRank());
+  auto createLevel = [&](ArrayRef<unsigned> positions) {
+    auto level = df::MapOp::create(
+        rewriter, map.getLoc(),
+        llvm::map_to_vector(positions, [&](unsigned position) {
+          return map.getExtents()[position];
+        }));
+    for (auto [position, index] : llvm::zip(positions, level.getIndices()))
+      indices[position] = index;
+    rewriter.setInsertionPointToStart(level.getBody());
+    return level;
+  };
+  df::MapOp first = createLevel(outer);
+  df::MapOp second = inner.empty() ? first : createLevel(inner);
+  first->setDiscardableAttrs(map->getDiscardableAttrDictionary());
+  second.getYield().erase();
+  rewriter.mergeBlocks(map.getBody(), second.getBody(), indices);
+  map.erase();
+  return {first, second};
+}
+
+Operation *tileflow::appendResult(Operation *op, Type type) {
+  SmallVector<Type> types(op->getResultTypes());
+  types.push_back(type);
+  Operation *wider = OpBuilder(op).insert(Operation::create(
+      op->getLoc(), op->getName(), types, op->getOperands(),
+      op->getDiscardableAttrDictionary(), op->getPropertiesStorage(),
+      /*successors=*/{}, op->getNumRegions()));
+  for (auto [to, from] : llvm::zip(wider->getRegions(), op->getRegions()))
+    to.takeBody(from);
+  op->replaceAllUsesWith(wider->getResults().drop_back());
+  op->erase();
+  return wider;
+}
+
+df::MapOp tileflow::cloneForWrites(df::MapOp map, ArrayRef<Access> kept,
+                                   IRMapping &mapping) {
+  SmallVector<Operation *> dropped;
+  AccessSummary summary(map);
+  for (const auto &[array, accesses] : summary)
+    for (const Access &write : accesses) {
+      if (!write.writes())
+        continue;
+      for (const Access &read : accesses)
+        if (isa<df::ReadOp>(read.op) && getReach(write, read).inOrder)
+          return nullptr;
+      if (llvm::none_of(kept, [&](auto &k) { return k.op == write.op; }))
+        dropped.push_back(write.op);
+    }
+  if (summary.isOpaque())
+    return nullptr;
+  auto copy = cast<df::MapOp>(OpBuilder(map).clone(*map, mapping));
+  for (Operation *write : dropped)
+    mapping.lookup(write)->erase();
+  return copy;
+}
+
+Value tileflow::createZero(OpBuilder &builder, Location loc, Type type) {
+  return arith::ConstantOp::create(builder, loc, builder.getZeroAttr(type));
+}
+
+void tileflow::guardAccess(Operation *access, Value condition) {
+  OpBuilder builder(access);
+  Location loc = access->getLoc();
+  bool isRead = access->getNumResults();
+  auto branch = scf::IfOp::create(builder, loc, access->getResultTypes(),
+                                  condition, /*withElseRegion=*/isRead);
+  access->moveBefore(branch.thenBlock(), branch.thenBlock()->begin());
+  if (!isRead)
+    return;
+  access->replaceAllUsesWith(branch);
+  builder.setInsertionPointAfter(access);
+  scf::YieldOp::create(builder, loc, access->getResults());
+  builder.setInsertionPointToStart(branch.elseBlock());
+  scf::YieldOp::create(builder, loc,
+                       createZero(builder, loc, branch.getType(0)));
+}
+
+CodeSize::CodeSize(ArrayRef<Operation *> roots) {
+  for (Operation *root : roots)
+    root->walk([&](Operation *op) {
+      ops += !isa<df::TaskletOp, df::YieldOp, scf::YieldOp>(op);
+      accesses += isa<df::AccessOpInterface>(op);
+    });
+}
+
+CodeSize CodeSize::operator+(CodeSize other) const {
+  other.ops += ops;
+  other.accesses += accesses;
+  return other;
+}
+
+void tileflow::remarkMissed(Operation *op, StringRef pass,
+                            const Twine &reason) {
+  remark::missed(op->getLoc(),
+                 remark::RemarkOpts::name(pass).category("tileflow"))
+      << reason.str();
+}

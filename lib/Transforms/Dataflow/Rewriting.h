@@ -1,0 +1,63 @@
+//===- Rewriting.h - Steps that several df passes share ---------*- C++ -*-===//
+
+#ifndef TILEFLOW_LIB_TRANSFORMS_DATAFLOW_REWRITING_H
+#define TILEFLOW_LIB_TRANSFORMS_DATAFLOW_REWRITING_H
+
+#include "TileFlow/Analysis/AccessSummary.h"
+#include "TileFlow/Dialect/Combiner.h"
+#include "TileFlow/Transforms/Passes.h"
+
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/IRMapping.h"
+#include "llvm/ADT/SetVector.h"
+
+namespace mlir::tileflow {
+
+/// The operands of `op`, and the outside values that its regions use.
+SetVector<Value> getInputs(Operation *op);
+
+/// The ops of `block` on which `roots` depend, in order.
+SmallVector<Operation *> getSlice(ValueRange roots, Block *block);
+
+/// The ops of `block` that are, or hold, a user of `value`, in order.
+SmallVector<Operation *> getUsersIn(Block *block, Value value);
+
+/// Creates a map whose body `fill` builds from the indices.
+df::MapOp createMap(OpBuilder &builder, Location loc, ValueRange extents,
+                    function_ref<void(ValueRange)> fill);
+
+/// Replaces a map with no results by one over the indices at `outer`, around one
+/// over those at `inner`. Returns the two; with no `inner` they are the same.
+std::pair<df::MapOp, df::MapOp>
+nestMap(df::MapOp map, ArrayRef<unsigned> outer, ArrayRef<unsigned> inner);
+
+/// Replaces `op` by a copy that has one more result, and returns that.
+Operation *appendResult(Operation *op, Type type);
+
+/// Clones a map in front of itself, without any write to an outer array other
+/// than `kept`. Fails if such a write might feed the rest of the map.
+df::MapOp cloneForWrites(df::MapOp map, ArrayRef<Access> kept,
+                         IRMapping &mapping);
+
+/// Guards a write or read by `condition`; a read that is skipped gives 0.
+void guardAccess(Operation *access, Value condition);
+
+Value createZero(OpBuilder &builder, Location loc, Type type);
+
+/// How big a kernel may grow by fusion before registers, parameters and compile
+/// time cost more than a launch.
+struct CodeSize {
+  CodeSize() = default;
+  explicit CodeSize(ArrayRef<Operation *> ops);
+  CodeSize operator+(CodeSize other) const;
+  bool isWithinLimits() const { return ops <= 1500 && accesses <= 96; }
+
+  int64_t ops = 0, accesses = 0;
+};
+
+/// Reports why an optimisation did not apply.
+void remarkMissed(Operation *op, StringRef pass, const Twine &reason);
+
+} // namespace mlir::tileflow
+
+#endif // TILEFLOW_LIB_TRANSFORMS_DATAFLOW_REWRITING_H

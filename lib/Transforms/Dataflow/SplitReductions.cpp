@@ -1,0 +1,213 @@
+//===- SplitReductions.cpp - Spread a long reduction over blocks ----------===//
+//
+// The kernel gains a leading index that counts parts of the reduced range. With
+// one part it finishes as before. With more it stores partial results, and a
+// second kernel combines them and does the rest.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Tiling.h"
+
+#include "TileFlow/Analysis/Contiguity.h"
+
+namespace mlir::tileflow {
+#define GEN_PASS_DEF_SPLITREDUCTIONSPASS
+#include "TileFlow/Transforms/Passes.h.inc"
+} // namespace mlir::tileflow
+
+using namespace mlir;
+using namespace mlir::tileflow;
+
+/// The one reduction in a kernel, if it can run ahead of the rest.
+static df::MapOp getSplittable(df::MapOp kernel) {
+  SmallVector<df::MapOp> inner = getOutermostMaps(kernel);
+  if (inner.size() != 1 || inner[0]->getParentOp() != kernel ||
+      inner[0].getNumResults() == 0 || inner[0].getRank() == 0 ||
+      !inner[0].getWidths() || isDefinedInside(inner[0].getExtents()[0], kernel))
+    return nullptr;
+  AccessSummary summary(inner[0]);
+  for (Operation *op = inner[0]->getPrevNode(); op; op = op->getPrevNode()) {
+    AccessSummary earlier(op);
+    if (earlier.writesAnything() || earlier.conflictsWith(summary))
+      return nullptr;
+  }
+  return inner[0];
+}
+
+/// The type in which a reduction of `type` accumulates.
+static Type getPartialType(Type type) {
+  return type.isF16() || type.isBF16() ? Float32Type::get(type.getContext())
+                                       : type;
+}
+
+namespace {
+class Splitter {
+public:
+  Splitter(df::MapOp kernel, df::MapOp reduction, bool gpu)
+      : builder(kernel), loc(kernel.getLoc()), kernel(kernel),
+        reduction(reduction), gpu(gpu) {}
+
+  void split();
+
+private:
+  template <typename Op>
+  Value compute(Value lhs, Value rhs) {
+    return builder.createOrFold<Op>(loc, lhs, rhs);
+  }
+  Value constant(int64_t value) {
+    return arith::ConstantIndexOp::create(builder, loc, value);
+  }
+  void chooseParts();
+  void createFinalKernel();
+  void restrictToPart();
+
+  OpBuilder builder;
+  Location loc;
+  df::MapOp kernel, reduction;
+  bool gpu;
+  Value parts, partSize, isSplit;
+  SmallVector<Value> partials;
+};
+} // namespace
+
+void Splitter::chooseParts() {
+  // Enough blocks to fill the device, each with enough tiles to be worthwhile.
+  int64_t wantedBlocks = gpu ? 2048 : 64, leastTiles = gpu ? 8 : 512;
+
+  Value one = constant(1), blocks = one;
+  auto countTiles = [&](Value extent, int64_t width) {
+    return compute<arith::CeilDivUIOp>(compute<arith::MaxSIOp>(extent, one),
+                                       constant(width));
+  };
+  for (auto [extent, width] : llvm::zip(kernel.getExtents(), *kernel.getWidths()))
+    blocks = compute<arith::MulIOp>(blocks, countTiles(extent, width));
+  ArrayRef<int64_t> widths = *reduction.getWidths();
+  Value tiles = countTiles(reduction.getExtents()[0], widths[0]);
+  Value allTiles = one;
+  for (auto [extent, width] : llvm::zip(reduction.getExtents(), widths))
+    if (!isDefinedInside(extent, kernel))
+      allTiles = compute<arith::MulIOp>(allTiles, countTiles(extent, width));
+
+  Value wanted = compute<arith::MinUIOp>(
+      compute<arith::DivUIOp>(constant(wantedBlocks), blocks),
+      compute<arith::DivUIOp>(allTiles, constant(leastTiles)));
+  Value tilesPerPart =
+      compute<arith::CeilDivUIOp>(tiles, compute<arith::MaxUIOp>(wanted, one));
+  parts = compute<arith::CeilDivUIOp>(tiles, tilesPerPart);
+  partSize = compute<arith::MulIOp>(tilesPerPart, constant(widths[0]));
+  isSplit = arith::CmpIOp::create(builder, loc, arith::CmpIPredicate::sgt, parts,
+                                  one);
+}
+
+void Splitter::createFinalKernel() {
+  OpBuilder::InsertionGuard guard(builder);
+  builder.setInsertionPointAfter(kernel);
+  auto branch = scf::IfOp::create(builder, loc, isSplit);
+  builder.setInsertionPoint(branch.thenYield());
+  IRMapping mapping;
+  auto final = cast<df::MapOp>(builder.clone(*kernel, mapping));
+  Operation *old = mapping.lookup(reduction.getOperation());
+
+  builder.setInsertionPoint(old);
+  auto combined = df::MapOp::create(builder, loc, parts,
+                                    cast<df::MapOp>(old).getInits(),
+                                    reduction.getCombinerKinds());
+  builder.setInsertionPoint(combined.getYield());
+  Subscripts element = df::toSubscripts(combined.getIndices());
+  llvm::append_range(element, df::toSubscripts(final.getIndices()));
+  for (Value partial : partials)
+    combined.getYield().getValuesMutable().append(
+        df::createRead(builder, loc, partial, element));
+  old->replaceAllUsesWith(combined);
+  old->erase();
+
+  auto variant = kernel->getAttrOfType<StringAttr>(df::kVariantAttr);
+  final->setAttr(df::kVariantAttr,
+                 builder.getStringAttr((variant ? variant.str() + "_" : "") + "final"));
+  final->setAttr(df::kWhenAttr,
+                 builder.getStringAttr("the reduction was spread over blocks"));
+  chooseWidths(final, Memory::Strided, gpu);
+}
+
+void Splitter::restrictToPart() {
+  SmallVector<Value> extents{parts};
+  llvm::append_range(extents, kernel.getExtents());
+  SmallVector<int64_t> widths{1};
+  llvm::append_range(widths, *kernel.getWidths());
+  kernel.getExtentsMutable().assign(extents);
+  kernel.setWidths(widths);
+  Value part = kernel.getBody()->insertArgument(0u, parts.getType(), loc);
+
+  builder.setInsertionPoint(reduction);
+  Value start = compute<arith::MulIOp>(part, partSize);
+  OpOperand &extent = reduction.getExtentsMutable()[0];
+  extent.set(compute<arith::MinSIOp>(
+      partSize, compute<arith::SubIOp>(extent.get(), start)));
+  // The initial value enters once, so the parts start from the identity.
+  for (auto [combiner, init] :
+       llvm::zip(reduction.getCombinerKinds(), reduction.getInitsMutable()))
+    init.set(arith::SelectOp::create(
+        builder, loc, isSplit,
+        arith::getIdentityValue(combiner, init.get().getType(), builder, loc),
+        init.get()));
+
+  builder.setInsertionPointToStart(reduction.getBody());
+  Value index = reduction.getIndices()[0];
+  auto whole = arith::AddIOp::create(builder, loc, start, index);
+  index.replaceAllUsesExcept(whole, whole);
+
+  builder.setInsertionPointAfter(reduction);
+  auto branch = scf::IfOp::create(builder, loc, isSplit, /*withElseRegion=*/true);
+  while (branch->getNextNode() != kernel.getYield())
+    branch->getNextNode()->moveBefore(branch.elseYield());
+  builder.setInsertionPoint(branch.thenYield());
+  for (auto [result, partial] : llvm::zip(reduction.getResults(), partials))
+    df::createWrite(builder, loc, result, partial,
+                    df::toSubscripts(kernel.getIndices()));
+}
+
+void Splitter::split() {
+  chooseParts();
+  SmallVector<Value> sizes{
+      arith::SelectOp::create(builder, loc, isSplit, parts, constant(0))};
+  llvm::append_range(sizes, kernel.getExtents());
+  for (Type type : reduction.getResultTypes())
+    partials.push_back(df::createTransient(builder, loc, "partial", type, sizes));
+  createFinalKernel();
+  restrictToPart();
+}
+
+/// Makes a sum or product of 16-bit floats accumulate in 32 bits, as NumPy does.
+static void widenAccumulators(df::MapOp map) {
+  OpBuilder builder(map);
+  for (auto [result, init, term] :
+       llvm::zip(map.getResults(), map.getInitsMutable(),
+                 map.getYield().getValuesMutable())) {
+    Type narrow = result.getType(), wide = getPartialType(narrow);
+    if (narrow == wide)
+      continue;
+    for (OpOperand *operand : {&init, &term}) {
+      builder.setInsertionPoint(operand->getOwner());
+      operand->set(
+          arith::ExtFOp::create(builder, map.getLoc(), wide, operand->get()));
+    }
+    result.setType(wide);
+    builder.setInsertionPointAfter(map);
+    auto rounded = arith::TruncFOp::create(builder, map.getLoc(), narrow, result);
+    result.replaceAllUsesExcept(rounded, rounded);
+  }
+}
+
+namespace {
+struct SplitReductions
+    : tileflow::impl::SplitReductionsPassBase<SplitReductions> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    getOperation().walk(widenAccumulators);
+    for (df::MapOp kernel : getOutermostMaps(getOperation()))
+      if (df::MapOp reduction = kernel.getWidths() ? getSplittable(kernel) : nullptr)
+        Splitter(kernel, reduction, gpu).split();
+  }
+};
+} // namespace

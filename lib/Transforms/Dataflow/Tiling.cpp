@@ -1,0 +1,252 @@
+//===- Tiling.cpp - Choosing the tile of a kernel -------------------------===//
+//
+// A GPU block has 128 threads. Lanes go along the contiguous index, and each
+// thread takes as many elements as keep enough loads in flight without making
+// the code long. A CPU computes one or two vectors at a time, in a loop over a
+// stretch of the contiguous index.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Tiling.h"
+
+#include "TileFlow/Analysis/Contiguity.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+
+using namespace mlir;
+using namespace mlir::tileflow;
+
+static constexpr int64_t kThreads = 128;
+/// The elements of the contiguous index that one CPU block loops over.
+static constexpr int64_t kCpuStretch = 4096;
+/// A CPU unrolls its tile, so larger ones only take longer to compile.
+static constexpr int64_t kMaxCpuTile = 1024;
+
+static df::MapOp getOwner(BlockArgument index) {
+  return cast<df::MapOp>(index.getOwner()->getParentOp());
+}
+
+static int64_t getWidth(BlockArgument index) {
+  return (*getOwner(index).getWidths())[index.getArgNumber()];
+}
+
+static void setWidth(BlockArgument index, int64_t width) {
+  SmallVector<int64_t> widths(*getOwner(index).getWidths());
+  widths[index.getArgNumber()] = width;
+  getOwner(index).setWidths(widths);
+}
+
+/// Sets at most `width`, and no more than a constant extent needs.
+static int64_t fitWidth(BlockArgument index, int64_t width) {
+  LinearExpr extent = getIndexRange(index)->end;
+  if (extent.isConstant() && extent.getConstant() > 0)
+    width = std::min<int64_t>(width, llvm::PowerOf2Ceil(extent.getConstant()));
+  setWidth(index, std::max<int64_t>(width, 1));
+  return getWidth(index);
+}
+
+static void resetWidths(df::MapOp kernel) {
+  kernel.walk([](df::MapOp map) {
+    map.setWidths(SmallVector<int64_t>(map.getRank(), 1));
+  });
+}
+
+/// Whether the extent of an inner map depends on the indices of `kernel`.
+static bool isRagged(df::MapOp kernel) {
+  return llvm::any_of(getOutermostMaps(kernel), [&](df::MapOp inner) {
+    return llvm::any_of(inner.getExtents(), [&](Value extent) {
+      return isDefinedInside(extent, kernel);
+    });
+  });
+}
+
+namespace {
+/// The traits of a kernel that decide its tile.
+struct Profile {
+  explicit Profile(df::MapOp kernel);
+
+  /// Elements for each GPU thread.
+  int64_t getUnroll(Memory memory) const;
+
+  SmallVector<BlockArgument, 2> contiguous;
+  /// The inner maps that hold no others.
+  SmallVector<df::MapOp> leaves;
+  int64_t elementBytes = 1, work = 0;
+  /// Whether the kernel reads an array at several offsets.
+  bool isStencil = false;
+  bool hasLoops = false;
+};
+} // namespace
+
+Profile::Profile(df::MapOp kernel) : contiguous(getContiguousIndices(kernel)) {
+  for (const auto &[array, accesses] : AccessSummary(kernel)) {
+    if (!accesses.front().subscripts.empty())
+      elementBytes =
+          std::max(elementBytes, tile::getElementBytes(array.getType()));
+    isStencil |= llvm::count_if(accesses, std::mem_fn(&Access::reads)) > 2;
+  }
+  kernel.walk([&](Operation *op) {
+    work += isa<math::MathDialect>(op->getDialect()) ? 24
+            : isa<df::AccessOpInterface>(op)         ? 2
+                                                     : op->getNumResults();
+    hasLoops |= isa<LoopLikeOpInterface>(op);
+    auto map = dyn_cast<df::MapOp>(op);
+    if (map && map != kernel && map.getRank() && getOutermostMaps(map).empty())
+      leaves.push_back(map);
+  });
+}
+
+int64_t Profile::getUnroll(Memory memory) const {
+  if (memory == Memory::Strided || hasLoops)
+    return 1;
+  int64_t vector = tile::kVectorBytes / elementBytes;
+  int64_t wanted = memory == Memory::Aligned ? vector * (leaves.empty() ? 1 : 2)
+                                             : std::min<int64_t>(2 * vector, 8);
+  int64_t least = memory == Memory::Aligned ? vector : 1;
+  int64_t affordable = 640 / std::max<int64_t>(work, 1);
+  return std::max<int64_t>(least, llvm::bit_floor<uint64_t>(std::min(wanted, affordable)));
+}
+
+/// Spreads `elements` over the last indices of a map, at most `first` on the
+/// last one.
+static void spread(df::MapOp map, int64_t first, int64_t elements) {
+  unsigned axes = 0;
+  for (BlockArgument index : llvm::reverse(map.getIndices())) {
+    if (elements <= 1 || axes == 3)
+      return;
+    bool isOnly = map.getRank() == 1;
+    elements /= fitWidth(index, axes++ || isOnly ? elements : first);
+  }
+}
+
+static void chooseForGpu(df::MapOp kernel, Memory memory) {
+  Profile profile(kernel);
+  int64_t unroll = profile.getUnroll(memory), elements = kThreads * unroll;
+  int64_t vector =
+      memory == Memory::Aligned ? tile::kVectorBytes / profile.elementBytes : 1;
+
+  if (profile.leaves.empty()) {
+    // A transposition wants whole lines of memory along both indices.
+    if (profile.contiguous.size() > 1 && memory != Memory::Strided) {
+      int64_t side = unroll >= 8 ? 64 : 32;
+      fitWidth(profile.contiguous[0], side);
+      fitWidth(profile.contiguous[1], side);
+      return;
+    }
+    // The rows of a general tile are short, which suits narrow arrays too.
+    int64_t row = memory == Memory::Strided ? 8
+                  : profile.isStencil       ? kThreads
+                                            : kThreads * std::max<int64_t>(vector, 1);
+    return spread(kernel, std::min(row, elements), elements);
+  }
+
+  // The block is shared between the kernel's last index and the inner maps.
+  int64_t outer = 1;
+  if (kernel.getRank() && !isRagged(kernel)) {
+    bool isColumnwise = !profile.contiguous.empty() && !isRowwise(kernel);
+    outer = fitWidth(kernel.getIndices().back(),
+                     memory == Memory::Strided ? 16
+                     : isColumnwise ? tile::kWarpSize * std::max<int64_t>(vector, 4)
+                                    : kThreads / tile::kWarpSize);
+  }
+  for (df::MapOp leaf : profile.leaves)
+    spread(leaf, elements / outer, elements / outer);
+}
+
+/// Makes the indices of `blocks` count blocks of that many points, which a new
+/// inner map loops over. Returns the inner map.
+static df::MapOp stripMine(df::MapOp kernel,
+                           ArrayRef<std::pair<BlockArgument, int64_t>> blocks) {
+  Location loc = kernel.getLoc();
+  Block *body = kernel.getBody();
+  Operation *first = &body->front();
+  OpBuilder host(kernel), builder(first);
+  SmallVector<Value> extents, starts;
+  SmallVector<SmallVector<OpOperand *>> uses;
+  for (auto [index, size] : blocks) {
+    uses.emplace_back(llvm::make_pointer_range(index.getUses()));
+    OpOperand &extent = kernel.getExtentsMutable()[index.getArgNumber()];
+    Value block = arith::ConstantIndexOp::create(host, loc, size);
+    starts.push_back(arith::MulIOp::create(builder, loc, index, block));
+    extents.push_back(arith::MinSIOp::create(
+        builder, loc, block,
+        arith::SubIOp::create(builder, loc, extent.get(), starts.back())));
+    extent.set(arith::CeilDivSIOp::create(host, loc, extent.get(), block));
+  }
+  df::MapOp inner = createMap(builder, loc, extents, [&](ValueRange indices) {
+    for (auto [start, index, users] : llvm::zip(starts, indices, uses)) {
+      Value whole = arith::AddIOp::create(builder, loc, start, index);
+      for (OpOperand *use : users)
+        use->set(whole);
+    }
+  });
+  inner.getBody()->getOperations().splice(
+      inner.getYield()->getIterator(), body->getOperations(),
+      first->getIterator(), kernel.getYield()->getIterator());
+  inner.setWidths(SmallVector<int64_t>(extents.size(), 1));
+  return inner;
+}
+
+static void chooseForCpu(df::MapOp kernel, Memory memory) {
+  Profile profile(kernel);
+  int64_t vectors = profile.work > 100 ? 1 : 2;
+  int64_t width = memory == Memory::Strided
+                      ? 1
+                      : vectors * 32 / std::max<int64_t>(profile.elementBytes, 2);
+  if (!profile.leaves.empty()) {
+    if (profile.contiguous.empty() || isRowwise(kernel) || isRagged(kernel))
+      for (df::MapOp leaf : profile.leaves)
+        fitWidth(leaf.getIndices().back(), width);
+    else
+      fitWidth(kernel.getIndices().back(), width == 1 ? 1 : 2 * width);
+    return;
+  }
+  if (kernel.getRank() == 0)
+    return;
+  df::MapOp inner =
+      profile.contiguous.size() > 1
+          ? stripMine(kernel, {{profile.contiguous[1], 32},
+                               {profile.contiguous[0], 64}})
+          : stripMine(kernel, {{kernel.getIndices().back(),
+                                profile.hasLoops ? 4 * width : kCpuStretch}});
+  setWidth(inner.getIndices().back(), width);
+}
+
+void tileflow::chooseWidths(df::MapOp kernel, Memory memory, bool gpu) {
+  resetWidths(kernel);
+  (gpu ? chooseForGpu : chooseForCpu)(kernel, memory);
+}
+
+static void assignWithin(df::MapOp map, SmallVector<BlockArgument> indices,
+                         ArrayRef<int64_t> widths) {
+  llvm::append_range(indices, map.getIndices());
+  SmallVector<df::MapOp> inner = getOutermostMaps(map);
+  for (df::MapOp next : inner)
+    assignWithin(next, indices, widths);
+  if (!inner.empty())
+    return;
+  // Inner maps of different ranks share the outer indices; the first decides.
+  int64_t budget = computeProduct(widths);
+  for (BlockArgument index : indices)
+    budget /= getWidth(index);
+  for (auto [index, width] :
+       llvm::zip(llvm::reverse(indices), llvm::reverse(widths)))
+    if (getWidth(index) == 1 && width <= budget) {
+      setWidth(index, width);
+      budget /= width;
+    }
+}
+
+void tileflow::assignWidths(df::MapOp kernel, ArrayRef<int64_t> widths,
+                            bool gpu) {
+  SmallVector<int64_t> fitted(widths);
+  while (!gpu && computeProduct(fitted) > kMaxCpuTile)
+    *llvm::max_element(fitted) /= 2;
+  if (ArrayRef(fitted) != widths)
+    remarkMissed(kernel, "specialize",
+                 "the widths were halved down to the " + Twine(kMaxCpuTile) +
+                     " elements of a CPU tile");
+  resetWidths(kernel);
+  assignWithin(kernel, {}, fitted);
+}

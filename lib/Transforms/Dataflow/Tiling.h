@@ -1,0 +1,21 @@
+//===- Tiling.h - Choosing the tile of a kernel -----------------*- C++ -*-===//
+
+#ifndef TILEFLOW_LIB_TRANSFORMS_DATAFLOW_TILING_H
+#define TILEFLOW_LIB_TRANSFORMS_DATAFLOW_TILING_H
+
+#include "Rewriting.h"
+
+namespace mlir::tileflow {
+
+/// What a variant knows of its arrays, from least to most.
+enum class Memory { Strided, Contiguous, Aligned };
+
+/// Sets the widths of a kernel and of the maps in it.
+void chooseWidths(df::MapOp kernel, Memory memory, bool gpu);
+
+/// Gives the user's widths to the innermost indices of the kernel.
+void assignWidths(df::MapOp kernel, ArrayRef<int64_t> widths, bool gpu);
+
+} // namespace mlir::tileflow
+
+#endif // TILEFLOW_LIB_TRANSFORMS_DATAFLOW_TILING_H

@@ -1,0 +1,90 @@
+//===- VerifyProgram.cpp - Refuse what cannot be compiled -----------------===//
+
+#include "Rewriting.h"
+
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+
+namespace mlir::tileflow {
+#define GEN_PASS_DEF_VERIFYPROGRAMPASS
+#include "TileFlow/Transforms/Passes.h.inc"
+} // namespace mlir::tileflow
+
+using namespace mlir;
+using namespace mlir::tileflow;
+
+static bool isScalar(Type type) {
+  if (type.isSignlessInteger())
+    return type.getIntOrFloatBitWidth() <= 64;
+  return isa<IndexType, Float16Type, BFloat16Type, Float32Type, Float64Type>(
+      type);
+}
+
+static bool isArray(Type type) {
+  auto array = dyn_cast<MemRefType>(type);
+  return array && isScalar(array.getElementType()) && array.isStrided() &&
+         !array.getMemorySpace();
+}
+
+static bool isSupported(Operation *op) {
+  if (isa<math::IPowIOp, math::FPowIOp>(op))
+    return false;
+  if (isa_and_present<df::DataflowDialect, arith::ArithDialect,
+                      math::MathDialect>(op->getDialect()) ||
+      isa<scf::ForOp, scf::IfOp, scf::WhileOp, scf::YieldOp, scf::ConditionOp,
+          func::ReturnOp, memref::DimOp>(op))
+    return true;
+  // What the scheduling passes leave in host code.
+  return isa<tile::LaunchOp, tile::FaultFlagOp, gpu::LaunchFuncOp,
+             memref::DeallocOp, memref::CastOp, memref::TransposeOp,
+             memref::ReinterpretCastOp, memref::AssumeAlignmentOp,
+             memref::ExtractStridedMetadataOp,
+             memref::ExtractAlignedPointerAsIndexOp>(op) &&
+         !op->getParentOfType<df::MapOp>();
+}
+
+static LogicalResult verifyOp(Operation *op) {
+  if (!isSupported(op))
+    return op->emitOpError("is not supported here; a program is made of df, "
+                           "arith, math, scf.for, scf.if and scf.while");
+  bool makesArrays = isa<df::TransientOp, tile::FaultFlagOp>(op) ||
+                     isa<memref::MemRefDialect>(op->getDialect());
+  for (Type type : op->getResultTypes())
+    if (!isScalar(type) && !(makesArrays && isArray(type)))
+      return op->emitOpError("cannot give a value of type ") << type;
+  return success();
+}
+
+static LogicalResult verifyProgram(func::FuncOp program) {
+  if (!program.getBody().hasOneBlock())
+    return program.emitError("a program needs a body of one block");
+  if (program.getNumResults())
+    return program.emitError("a program returns nothing; pass an array marked "
+                             "'df.result' instead");
+  for (BlockArgument argument : program.getArguments()) {
+    Type type = argument.getType();
+    if (!isScalar(type) && !isArray(type))
+      return program.emitError("argument '")
+             << df::getUserName(argument) << "' has type " << type
+             << ", which is neither a scalar nor a strided array";
+  }
+  return failure(program.getBody()
+                     .walk([](Operation *op) -> WalkResult { return verifyOp(op); })
+                     .wasInterrupted());
+}
+
+namespace {
+struct VerifyProgram : tileflow::impl::VerifyProgramPassBase<VerifyProgram> {
+  void runOnOperation() override {
+    auto programs = llvm::to_vector(getOperation().getOps<func::FuncOp>());
+    if (programs.size() != 1) {
+      emitError(getOperation().getLoc(), "expected one func.func, found ")
+          << programs.size();
+      return signalPassFailure();
+    }
+    if (failed(verifyProgram(programs.front())))
+      signalPassFailure();
+  }
+};
+} // namespace
