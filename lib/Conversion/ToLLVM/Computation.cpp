@@ -83,6 +83,13 @@ static void prepare(Operation *op) {
                                 op->getContext(), arith::FastMathFlags::contract));
 }
 
+/// LLVM folds later, and some of upstream's folders add ops behind the driver's back.
+static ConversionConfig withoutFolding() {
+  ConversionConfig config;
+  config.foldingMode = DialectConversionFoldingMode::Never;
+  return config;
+}
+
 /// The contents of a module, without the modules in it.
 static SmallVector<Operation *> getOwnOps(Operation *module) {
   SmallVector<Operation *> ops;
@@ -118,7 +125,7 @@ LogicalResult tileflow::lowerComputation(Operation *module, bool forGpu) {
                   math::ErfOp, math::ErfcOp, math::ExpM1Op, math::Log1pOp>(op);
     });
   }
-  if (failed(applyPartialConversion(getOwnOps(module), firstTarget, std::move(first))))
+  if (failed(applyPartialConversion(getOwnOps(module), firstTarget, std::move(first), withoutFolding())))
     return failure();
 
   arith::populateCeilFloorDivExpandOpsPatterns(patterns);
@@ -133,9 +140,8 @@ LogicalResult tileflow::lowerComputation(Operation *module, bool forGpu) {
   ConversionTarget target(*context);
   target.addLegalDialect<LLVM::LLVMDialect, NVVM::NVVMDialect>();
   target.addLegalOp<UnrealizedConversionCastOp>();
-  if (forGpu)
-    configureGpuToNVVMConversionLegality(target);
-  if (failed(applyFullConversion(getOwnOps(module), target, std::move(patterns))))
+  
+  if (failed(applyFullConversion(getOwnOps(module), target, std::move(patterns), withoutFolding())))
     return failure();
 
   SmallVector<UnrealizedConversionCastOp> casts;
@@ -150,5 +156,5 @@ LogicalResult tileflow::lowerControlFlow(Operation *function) {
   ConversionTarget target(*function->getContext());
   target.markUnknownOpDynamicallyLegal(
       [](Operation *op) { return !isa<scf::SCFDialect>(op->getDialect()); });
-  return applyPartialConversion(function, target, std::move(patterns));
+  return applyPartialConversion(function, target, std::move(patterns), withoutFolding());
 }

@@ -69,8 +69,11 @@ Value KernelLowering::nextParameter(Type type) {
         builder, type,
         builder.advance(function.getArgument(0), builder.getI64Type(),
                         builder.getInt(numParameters++)));
-  (void)function.insertArgument(function.getNumArguments(), type, {}, builder.getLoc());
-  return function.getArguments().back();
+  Block &entry = function.getBody().front();
+  Value parameter = entry.addArgument(type, builder.getLoc());
+  function.setFunctionType(LLVM::LLVMFunctionType::get(
+      function.getFunctionType().getReturnType(), llvm::to_vector(entry.getArgumentTypes())));
+  return parameter;
 }
 
 ArrayView KernelLowering::unpackArray(BlockArgument array) {

@@ -46,18 +46,22 @@ static void wrap(ArrayRef<Operation *> ops) {
     return;
   OpBuilder builder(ops.back()->getNextNode());
   auto kernel = df::MapOp::create(builder, ops.back()->getLoc(), ValueRange());
+  SetVector<Operation *> moved;
   for (Operation *op : ops)
     if (needsKernel(op) || !isMemoryEffectFree(op) ||
-        llvm::any_of(getInputs(op),
-                     [&](Value v) { return isDefinedInside(v, kernel); }))
-      op->moveBefore(kernel.getYield());
+        llvm::any_of(getInputs(op), [&](Value input) {
+          return moved.contains(input.getDefiningOp());
+        }))
+      moved.insert(op);
+  for (Operation *op : moved)
+    op->moveBefore(kernel.getYield());
 
   auto isOutside = [&](OpOperand &use) {
     return !kernel->isAncestor(use.getOwner());
   };
-  for (Operation *op : ops)
+  for (Operation *op : moved)
     for (Value result : op->getResults()) {
-      if (!kernel->isAncestor(op) || llvm::none_of(result.getUses(), isOutside))
+      if (llvm::none_of(result.getUses(), isOutside))
         continue;
       Location loc = op->getLoc();
       builder.setInsertionPoint(kernel);

@@ -71,6 +71,9 @@ class Memlets:
             views.sliced(self.array(end), self.slices(self.array(end), end.data, subset))
             for end, subset in zip(ends, sides, strict=True)
         )
+        # `A += row` becomes one conflicting copy, whose source has NumPy's broadcast left to do.
+        if memlet.wcr and None not in sides and views.broadcasts(source.shape, destination.shape):
+            return views.broadcast(source, destination.shape), destination
         # A side without a subset starts at its origin, and may be larger than the other.
         shape = destination.shape if sides[0] is None else source.shape
         return views.conformed(source, shape), views.conformed(destination, shape)

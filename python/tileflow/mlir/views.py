@@ -88,6 +88,14 @@ def fitted(array: Array, rank: int) -> Array:
     return transposed(array, axes)
 
 
+def broadcasts(shape: Sequence[Index], target: Sequence[Index]) -> bool:
+    """Whether `shape` has fewer long axes than `target`, and they line up with its last ones."""
+    added, axes = len(target) - len(shape), long_axes(shape)
+    return len(axes) < len(long_axes(target)) and all(
+        added + axis in long_axes(target) for axis in axes
+    )
+
+
 def broadcast(array: Array, shape: Sequence[Index]) -> Array:
     """Repeats along new leading axes, and along axes that are known to have size 1."""
     added = len(shape) - array.rank
