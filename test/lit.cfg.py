@@ -18,7 +18,7 @@ config.test_exec_root = str(build / "test")
 config.substitutions += [
     ("%build", str(build)),
     ("%plugin", str(build / "lib" / "TileFlowPlugin.so")),
-    ("%scripts", str(tests.parent / "scripts")),
+    ("%{scripts}", str(tests.parent / "scripts")),
     ("%docs", str(tests.parent / "docs")),
 ]
 

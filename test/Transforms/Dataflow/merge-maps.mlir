@@ -1,0 +1,45 @@
+// RUN: tileflow-opt %s --df-merge-maps | FileCheck %s --implicit-check-not=df.map
+
+!vector = memref<?xf32>
+
+// CHECK-LABEL: @same_point
+// CHECK: df.map
+func.func @same_point(%A: !vector, %B: !vector, %n: index, %x: f32) {
+  df.map (%i) in (%n) {
+    df.write %x, %A[%i] : !vector
+  }
+  df.map (%i) in (%n) {
+    %a = df.read %A[%i] : !vector
+    df.write %a, %B[%i] : !vector
+  }
+  return
+}
+
+// CHECK-LABEL: @other_point
+// CHECK-COUNT-2: df.map
+func.func @other_point(%A: !vector, %B: !vector, %n: index, %x: f32) {
+  df.map (%i) in (%n) {
+    df.write %x, %A[%i] : !vector
+  }
+  df.map (%i) in (%n) {
+    %a = df.read %A[%i + 1] : !vector
+    df.write %a, %B[%i] : !vector
+  }
+  return
+}
+
+// CHECK-LABEL: @neither_can_pass_the_map_between
+// CHECK-COUNT-3: df.map
+func.func @neither_can_pass_the_map_between(%A: !vector, %B: !vector, %m: index, %n: index, %x: f32) {
+  df.map (%i) in (%n) {
+    df.write %x, %A[%i] : !vector
+  }
+  df.map (%i) in (%m) {
+    %a = df.read %A[%i] : !vector
+    df.write %a, %B[%i] : !vector
+  }
+  df.map (%i) in (%n) {
+    df.write %x, %B[%i] : !vector
+  }
+  return
+}
