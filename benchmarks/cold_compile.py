@@ -16,7 +16,7 @@ EXAMPLE = Path(__file__).parents[1] / "examples" / "scaled_add.py"
 
 
 def main() -> None:
-    sdfg = runpy.run_path(str(EXAMPLE))["scaled_add"].to_sdfg()
+    sdfg = runpy.run_path(str(EXAMPLE), run_name="example")["scaled_add"].to_sdfg()
     # A process that uses a GPU starts the driver whatever it compiles with.
     tileflow.devices()
     with tempfile.TemporaryDirectory() as cache:

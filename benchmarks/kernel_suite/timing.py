@@ -10,11 +10,17 @@ import torch
 type Call = Callable[[], object]
 
 _WARM_UPS = 3
+_WARM_UP_SECONDS = 0.1
 _REPEATS = 25
 
 
 def _between_events(call: Call) -> float:
     events = [torch.cuda.Event(enable_timing=True) for _ in range(_REPEATS + 1)]
+    # Clocks settle, and the driver finishes clearing the memory of the last case.
+    warm = time.perf_counter() + _WARM_UP_SECONDS
+    while time.perf_counter() < warm:
+        call()
+        torch.cuda.synchronize()
     # Nothing waits until the end, so the queue stays ahead of the device.
     for _ in range(_WARM_UPS):
         call()

@@ -82,7 +82,7 @@ AccessSummary::AccessSummary(Operation *scope) {
       return WalkResult::skip();
     if (auto access = dyn_cast<df::AccessOpInterface>(op)) {
       Value root = df::getRootArray(access.getArray());
-      if (!isDefinedInside(root, scope))
+      if (isa<BlockArgument>(root) || !isDefinedInside(root, scope))
         arrays[root].emplace_back(access, scope);
     } else if (!op->hasTrait<OpTrait::HasRecursiveMemoryEffects>() &&
                !isa<df::TransientOp, df::AssertOp, df::ShapeOp, func::FuncOp>(

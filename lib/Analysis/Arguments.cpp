@@ -13,9 +13,10 @@ using namespace mlir::tileflow;
 /// The argument of the kernel to which a launch passes an operand, or null.
 static Value getParameter(OpOperand &use) {
   auto follow = [&](SymbolRefAttr name, OperandRange inputs) -> Value {
-    auto kernel =
-        SymbolTable::lookupNearestSymbolFrom<FunctionOpInterface>(use.getOwner(), name);
-    return kernel.getArgument(use.getOperandNumber() - inputs.getBeginOperandIndex());
+    auto kernel = SymbolTable::lookupNearestSymbolFrom<FunctionOpInterface>(
+        use.getOwner(), name);
+    return kernel.getArgument(use.getOperandNumber() -
+                              inputs.getBeginOperandIndex());
   };
   if (auto launch = dyn_cast<tile::LaunchOp>(use.getOwner()))
     return follow(launch.getKernelAttr(), launch.getInputs());
@@ -31,14 +32,19 @@ static bool mayHave(Value array) {
       return mayHave<Effect>(parameter);
     return hasEffect<Effect>(use.getOwner(), array) ||
            llvm::any_of(use.getOwner()->getResults(), [](Value result) {
-             return isa<MemRefType>(result.getType()) && mayHave<Effect>(result);
+             return isa<MemRefType>(result.getType()) &&
+                    mayHave<Effect>(result);
            });
   });
 }
 
-bool tileflow::mayBeRead(Value array) { return mayHave<MemoryEffects::Read>(array); }
+bool tileflow::mayBeRead(Value array) {
+  return mayHave<MemoryEffects::Read>(array);
+}
 
-bool tileflow::mayBeWritten(Value array) { return mayHave<MemoryEffects::Write>(array); }
+bool tileflow::mayBeWritten(Value array) {
+  return mayHave<MemoryEffects::Write>(array);
+}
 
 bool tileflow::needsContents(BlockArgument array) {
   Operation *first = nullptr;
@@ -54,7 +60,8 @@ bool tileflow::needsContents(BlockArgument array) {
     return false;
   AccessSummary summary(first);
   return llvm::any_of(summary.of(array), std::mem_fn(&Access::reads)) ||
-         llvm::none_of(summary.of(array), std::mem_fn(&Access::overwritesArray));
+         llvm::none_of(summary.of(array),
+                       std::mem_fn(&Access::overwritesArray));
 }
 
 static df::MapOp getKernel(Operation *op) {
@@ -64,7 +71,8 @@ static df::MapOp getKernel(Operation *op) {
   return kernel;
 }
 
-bool tileflow::canRunInPlace(const AccessSummary &program, Value input, Value output) {
+bool tileflow::canRunInPlace(const AccessSummary &program, Value input,
+                             Value output) {
   if (program.writes(input))
     return false;
   for (const Access &write : program.of(output))
@@ -75,7 +83,8 @@ bool tileflow::canRunInPlace(const AccessSummary &program, Value input, Value ou
         return false;
       // Barriers between inner maps are placed for distinct arrays.
       df::MapOp kernel = getKernel(write.op);
-      if (kernel && kernel == getKernel(read.op) && !getOutermostMaps(kernel).empty())
+      if (kernel && kernel == getKernel(read.op) &&
+          !getOutermostMaps(kernel).empty())
         return false;
       read.array = output;
       Reach reach = getReach(write, read);

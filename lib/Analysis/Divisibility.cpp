@@ -27,7 +27,9 @@ static int64_t divisorOf(const LinearExpr &expr, unsigned depth);
 static int64_t divisorOfAtom(Value atom, unsigned depth) {
   if (depth == kMaxDepth)
     return 1;
-  auto of = [&](Value value) { return divisorOf(LinearExpr(value), depth + 1); };
+  auto of = [&](Value value) {
+    return divisorOf(LinearExpr(value), depth + 1);
+  };
   if (scf::ForOp loop = scf::getForInductionVarOwner(atom))
     return std::min(of(loop.getLowerBound()), of(loop.getStep()));
   Operation *op = atom.getDefiningOp();

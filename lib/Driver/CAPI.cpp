@@ -23,7 +23,8 @@ struct TileFlowReply {
 
 namespace {
 struct Request {
-  std::string target = "cuda", chip = "sm_90a", stage = "binary", ptxas, libdevice;
+  std::string target = "cuda", chip = "sm_90a", stage = "binary", ptxas,
+              libdevice;
   std::vector<int64_t> widths;
   std::map<std::string, int64_t> unitDims;
   bool locations = true;
@@ -66,7 +67,9 @@ static std::string toText(ModuleOp module, Stage stage, bool locations) {
   llvm::raw_string_ostream stream(text);
   if (stage == Stage::Ptx) {
     for (auto binary : module.getOps<gpu::BinaryOp>())
-      stream << cast<gpu::ObjectAttr>(binary.getObjects()[0]).getObject().getValue();
+      stream << cast<gpu::ObjectAttr>(binary.getObjects()[0])
+                    .getObject()
+                    .getValue();
     return text;
   }
   AsmState state(module, OpPrintingFlags().enableDebugInfo(locations));
@@ -74,13 +77,14 @@ static std::string toText(ModuleOp module, Stage stage, bool locations) {
   return text;
 }
 
-static LogicalResult compile(MLIRContext &context, StringRef source, StringRef name,
-                             const Request &request, TileFlowReply &reply) {
+static LogicalResult compile(MLIRContext &context, StringRef source,
+                             StringRef name, const Request &request,
+                             TileFlowReply &reply) {
   PipelineOptions options;
   std::string problem;
   llvm::raw_string_ostream problems(problem);
-  if (failed(options.parseFromString("target=" + request.target + " stage=" + request.stage,
-                                     problems)))
+  if (failed(options.parseFromString(
+          "target=" + request.target + " stage=" + request.stage, problems)))
     return emitError(UnknownLoc::get(&context), "unknown target or stage");
   options.chip = request.chip;
   options.widths = request.widths;
@@ -89,15 +93,18 @@ static LogicalResult compile(MLIRContext &context, StringRef source, StringRef n
 
   Manifest manifest(context);
   // The parser needs a terminating zero.
-  OwningOpRef<ModuleOp> module = parseSourceString<ModuleOp>(source.str(), &context, name);
+  OwningOpRef<ModuleOp> module =
+      parseSourceString<ModuleOp>(source.str(), &context, name);
   if (!module)
     return failure();
   applyUnitDims(*module, request);
 
-  for (Stage stage : llvm::enum_seq_inclusive(Stage::Canonical, Stage(options.stage),
-                                              llvm::force_iteration_on_noniterable_enum)) {
+  for (Stage stage :
+       llvm::enum_seq_inclusive(Stage::Canonical, Stage(options.stage),
+                                llvm::force_iteration_on_noniterable_enum)) {
     PassManager passes(&context);
-    passes.enableVerifier(llvm::sys::Process::GetEnv("TILEFLOW_VERIFY").has_value());
+    passes.enableVerifier(
+        llvm::sys::Process::GetEnv("TILEFLOW_VERIFY").has_value());
     addStage(passes, stage, options);
     if (failed(passes.run(*module)) || failed(manifest.observe(*module, stage)))
       return failure();
@@ -112,8 +119,8 @@ static LogicalResult compile(MLIRContext &context, StringRef source, StringRef n
   return object;
 }
 
-TileFlowReply *tileflow_compile(const char *source, size_t size, const char *name,
-                                const char *request) {
+TileFlowReply *tileflow_compile(const char *source, size_t size,
+                                const char *name, const char *request) {
   auto *reply = new TileFlowReply;
   llvm::Expected<Request> parsed = json::parse<Request>(request);
   if (!parsed) {
@@ -132,10 +139,12 @@ TileFlowReply *tileflow_compile(const char *source, size_t size, const char *nam
   return reply;
 }
 
-TileFlowReply *tileflow_load(const char *object, size_t size, const char *runtimePath,
+TileFlowReply *tileflow_load(const char *object, size_t size,
+                             const char *runtimePath,
                              TileFlowProgram *program) {
   auto *reply = new TileFlowReply;
-  if (llvm::Expected<void *> entry = loadObject(StringRef(object, size), runtimePath))
+  if (llvm::Expected<void *> entry =
+          loadObject(StringRef(object, size), runtimePath))
     *program = reinterpret_cast<TileFlowProgram>(*entry);
   else
     reply->parts["error"] = llvm::toString(entry.takeError());
@@ -146,7 +155,8 @@ TileFlowReply *tileflow_describe_host(void) {
   return new TileFlowReply{{{"text", describeHost()}}};
 }
 
-const char *tileflow_reply_part(const TileFlowReply *reply, const char *name, size_t *size) {
+const char *tileflow_reply_part(const TileFlowReply *reply, const char *name,
+                                size_t *size) {
   auto part = reply->parts.find(name);
   if (part == reply->parts.end())
     return nullptr;

@@ -28,11 +28,12 @@ static func::FuncOp getProgram(ModuleOp module) {
 
 Manifest::Manifest(MLIRContext &context) {
   struct Collector : remark::detail::MLIRRemarkStreamerBase {
-    void streamOptimizationRemark(const remark::detail::Remark &remark) override {
+    void
+    streamOptimizationRemark(const remark::detail::Remark &remark) override {
       bool isOnKernel = remark.getRemarkName() == "access-width";
       Lines &lines = (*remarks)[isOnKernel ? remark.getFunction().str() : ""];
-      std::string line =
-          toText(df::atSourceLine(remark.getLocation(), remark.getArgs().front().val));
+      std::string line = toText(
+          df::atSourceLine(remark.getLocation(), remark.getArgs().front().val));
       if (!llvm::is_contained(lines, line))
         lines.push_back(line);
     }
@@ -43,8 +44,8 @@ Manifest::Manifest(MLIRContext &context) {
   remark::RemarkCategories categories;
   categories.missed = categories.analysis = "tileflow";
   (void)remark::enableOptimizationRemarks(
-      context, std::move(collector), std::make_unique<remark::RemarkEmittingPolicyAll>(),
-      categories);
+      context, std::move(collector),
+      std::make_unique<remark::RemarkEmittingPolicyAll>(), categories);
 }
 
 //===----------------------------------------------------------------------===//
@@ -70,7 +71,8 @@ static json::Value describeSize(OpFoldResult size, unsigned depth = 0) {
   Operation *op = cast<Value>(size).getDefiningOp();
   if (!op)
     return toText(df::getUserName(cast<Value>(size)));
-  if (isa<arith::IndexCastOp, arith::IndexCastUIOp, arith::ExtSIOp, arith::ExtUIOp>(op))
+  if (isa<arith::IndexCastOp, arith::IndexCastUIOp, arith::ExtSIOp,
+          arith::ExtUIOp>(op))
     return describeSize(op->getOperand(0), depth + 1);
   StringRef name = StringSwitch<StringRef>(op->getName().getStringRef())
                        .Case("arith.addi", "add")
@@ -101,7 +103,8 @@ static LogicalResult describeArray(BlockArgument array, bool isResult,
   for (auto [dim, stride] : llvm::enumerate(type.getStridesAndOffset().first)) {
     OpFoldResult size = df::getDeclaredSize(array, dim);
     shape.push_back(describeSize(size));
-    strides.push_back(ShapedType::isDynamic(stride) ? json::Value(nullptr) : stride);
+    strides.push_back(ShapedType::isDynamic(stride) ? json::Value(nullptr)
+                                                    : stride);
     // Bounds proofs rest on a declared size, so the caller must check it.
     if (shape.back() == nullptr && (size || isResult))
       return emitError(array.getLoc(), "the shape of '")
@@ -111,7 +114,8 @@ static LogicalResult describeArray(BlockArgument array, bool isResult,
   description["shape"] = std::move(shape);
   description["strides"] = std::move(strides);
   description["contiguous"] = type.getLayout().isIdentity();
-  description["unit_dim"] = type.getRank() ? json::Value(getUnitDim(array)) : nullptr;
+  description["unit_dim"] =
+      type.getRank() ? json::Value(getUnitDim(array)) : nullptr;
   description["written"] = mayBeWritten(array);
   return success();
 }
@@ -126,17 +130,19 @@ LogicalResult Manifest::describeArguments(ModuleOp module) {
     };
     std::string argumentName = toText(df::getUserName(argument));
     if (!names.insert(argumentName).second)
-      return program.emitError("two arguments are named '") << argumentName << "'";
-    json::Object &description = arguments.emplace_back(json::Object{
-        {"name", argumentName},
-        {"dtype", getDtype(getElementTypeOrSelf(argument), has(df::kUnsignedAttr))},
-        {"role", has(df::kResultAttr)   ? "result"
-                 : has(df::kSymbolAttr) ? "symbol"
-                                        : "positional"},
-        {"used", !argument.use_empty()},
-        {"shape", nullptr},
-        {"written", false},
-        {"needs_contents", true}});
+      return program.emitError("two arguments are named '")
+             << argumentName << "'";
+    json::Object &description = arguments.emplace_back(
+        json::Object{{"name", argumentName},
+                     {"dtype", getDtype(getElementTypeOrSelf(argument),
+                                        has(df::kUnsignedAttr))},
+                     {"role", has(df::kResultAttr)   ? "result"
+                              : has(df::kSymbolAttr) ? "symbol"
+                                                     : "positional"},
+                     {"used", !argument.use_empty()},
+                     {"shape", nullptr},
+                     {"written", false},
+                     {"needs_contents", true}});
     if (isa<MemRefType>(argument.getType()) &&
         failed(describeArray(argument, has(df::kResultAttr), description)))
       return failure();
@@ -153,8 +159,9 @@ void Manifest::findInPlacePairs(ModuleOp module) {
   for (BlockArgument output : program.getArguments())
     for (BlockArgument input : program.getArguments()) {
       std::pair pair(input.getArgNumber(), output.getArgNumber());
-      if (isa<MemRefType>(input.getType()) && input.getType() == output.getType() &&
-          summary.writes(output) && (!inPlace || inPlace->count(pair)) &&
+      if (isa<MemRefType>(input.getType()) &&
+          input.getType() == output.getType() && summary.writes(output) &&
+          (!inPlace || inPlace->count(pair)) &&
           canRunInPlace(summary, input, output))
         safe.insert(pair);
     }
@@ -191,7 +198,8 @@ void Manifest::describeKernels(ModuleOp module) {
         {"name", toText(variant.getName())},
         {"when", when ? toText(when) : "always"},
         {"tile", shape},
-        {"threads", variant.getWarps() ? *variant.getWarps() * tile::kWarpSize : 1}});
+        {"threads",
+         variant.getWarps() ? *variant.getWarps() * tile::kWarpSize : 1}});
   }
 }
 
@@ -235,9 +243,9 @@ std::string Manifest::toJSON() {
                                       {"writes", json::Array(kernel.writes)},
                                       {"variants", std::move(variants)}});
   }
-  return llvm::formatv("{0}", json::Value(json::Object{
-                                  {"name", name},
-                                  {"arguments", std::move(allArguments)},
-                                  {"kernels", std::move(allKernels)},
-                                  {"remarks", remarks[""]}}));
+  return llvm::formatv(
+      "{0}", json::Value(json::Object{{"name", name},
+                                      {"arguments", std::move(allArguments)},
+                                      {"kernels", std::move(allKernels)},
+                                      {"remarks", remarks[""]}}));
 }

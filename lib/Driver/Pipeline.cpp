@@ -1,7 +1,7 @@
 //===- Pipeline.cpp - From a df program to a binary -----------------------===//
 //
-// Each stage leaves alone what is already past it, so a program may enter as df,
-// as tile kernels, or as per-thread code.
+// Each stage leaves alone what is already past it, so a program may enter as
+// df, as tile kernels, or as per-thread code.
 //
 //===----------------------------------------------------------------------===//
 
@@ -17,8 +17,8 @@
 using namespace mlir;
 using namespace mlir::tileflow;
 
-/// Leaves linear subscripts, and scalars as values. Arrays are still accessed in
-/// the order of the source.
+/// Leaves linear subscripts, and scalars as values. Arrays are still accessed
+/// in the order of the source.
 static void canonicalize(OpPassManager &passes) {
   passes.addPass(createVerifyProgramPass());
   OpPassManager &program = passes.nest<func::FuncOp>();
@@ -29,7 +29,8 @@ static void canonicalize(OpPassManager &passes) {
   program.addPass(createCSEPass());
 }
 
-/// Leaves one outermost map for each kernel. Nothing here depends on the target.
+/// Leaves one outermost map for each kernel. Nothing here depends on the
+/// target.
 static void optimize(OpPassManager &program) {
   addSimplification(program);
   program.addPass(createResolveHazardsPass());
@@ -40,11 +41,13 @@ static void optimize(OpPassManager &program) {
   program.addPass(createFusePass());
 }
 
-/// Leaves tile kernels, and host code that checks arguments, holds workspace and
-/// picks a variant of each kernel.
-static void schedule(OpPassManager &passes, bool gpu, ArrayRef<int64_t> widths) {
+/// Leaves tile kernels, and host code that checks arguments, holds workspace
+/// and picks a variant of each kernel.
+static void schedule(OpPassManager &passes, bool gpu,
+                     ArrayRef<int64_t> widths) {
   OpPassManager &program = passes.nest<func::FuncOp>();
   program.addPass(createCheckBoundsPass());
+  program.addPass(createPromoteScalarsPass());
   program.addPass(createExpandPrivateArraysPass());
   program.addPass(createOrientPass());
   program.addPass(createSpecializePass({gpu, llvm::to_vector(widths)}));
@@ -87,8 +90,10 @@ void tileflow::addStage(OpPassManager &passes, Stage stage,
   }
 }
 
-void tileflow::buildPipeline(OpPassManager &passes, const PipelineOptions &options) {
-  for (Stage stage : llvm::enum_seq_inclusive(Stage::Canonical, Stage(options.stage),
-                                              llvm::force_iteration_on_noniterable_enum))
+void tileflow::buildPipeline(OpPassManager &passes,
+                             const PipelineOptions &options) {
+  for (Stage stage :
+       llvm::enum_seq_inclusive(Stage::Canonical, Stage(options.stage),
+                                llvm::force_iteration_on_noniterable_enum))
     addStage(passes, stage, options);
 }

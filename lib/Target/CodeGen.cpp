@@ -21,10 +21,11 @@ void tileflow::initializeBackEnds() {
   });
 }
 
-std::unique_ptr<llvm::Module> tileflow::translate(Operation *module,
-                                                  llvm::LLVMContext &context,
-                                                  llvm::TargetMachine &machine) {
-  std::unique_ptr<llvm::Module> translated = translateModuleToLLVMIR(module, context);
+std::unique_ptr<llvm::Module>
+tileflow::translate(Operation *module, llvm::LLVMContext &context,
+                    llvm::TargetMachine &machine) {
+  std::unique_ptr<llvm::Module> translated =
+      translateModuleToLLVMIR(module, context);
   if (translated) {
     translated->setTargetTriple(machine.getTargetTriple());
     translated->setDataLayout(machine.createDataLayout());
@@ -48,7 +49,8 @@ static void optimize(llvm::Module &module, llvm::TargetMachine &machine) {
   builder.registerFunctionAnalyses(functions);
   builder.registerLoopAnalyses(loops);
   builder.crossRegisterProxies(loops, functions, callGraphs, modules);
-  builder.buildPerModuleDefaultPipeline(llvm::OptimizationLevel::O2).run(module, modules);
+  builder.buildPerModuleDefaultPipeline(llvm::OptimizationLevel::O2)
+      .run(module, modules);
 }
 
 std::string tileflow::generateCode(llvm::Module &module,

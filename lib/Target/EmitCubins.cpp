@@ -15,6 +15,7 @@
 #include "llvm/Support/Path.h"
 #include "llvm/Support/Process.h"
 #include "llvm/Support/Program.h"
+#include "llvm/Support/Regex.h"
 #include "llvm/Support/SourceMgr.h"
 #include "llvm/Transforms/IPO/Internalize.h"
 
@@ -28,11 +29,13 @@ using namespace mlir::tileflow;
 
 namespace fs = llvm::sys::fs;
 
-static constexpr StringLiteral kChips[] = {"sm_80", "sm_86",  "sm_89", "sm_90",
-                                           "sm_90a", "sm_100", "sm_100a", "sm_120"};
+static constexpr StringLiteral kChips[] = {"sm_80",   "sm_86",  "sm_89",
+                                           "sm_90",   "sm_90a", "sm_100",
+                                           "sm_100a", "sm_120"};
 
 /// Finds a file of the CUDA toolkit; empty if there is none.
-static std::string findTool(StringRef given, StringRef variable, StringRef inToolkit) {
+static std::string findTool(StringRef given, StringRef variable,
+                            StringRef inToolkit) {
   if (!given.empty())
     return given.str();
   if (std::optional<std::string> path = llvm::sys::Process::GetEnv(variable))
@@ -41,12 +44,25 @@ static std::string findTool(StringRef given, StringRef variable, StringRef inToo
   if (llvm::ErrorOr<std::string> ptxas = llvm::sys::findProgramByName("ptxas"))
     (void)fs::real_path(*ptxas, onPath);
   std::string home = llvm::sys::Process::GetEnv("CUDA_HOME").value_or("");
-  for (StringRef root : {StringRef(home), StringRef(TILEFLOW_CUDA_ROOT),
-                         llvm::sys::path::parent_path(llvm::sys::path::parent_path(onPath)),
-                         StringRef("/usr/local/cuda")})
+  for (StringRef root :
+       {StringRef(home), StringRef(TILEFLOW_CUDA_ROOT),
+        llvm::sys::path::parent_path(llvm::sys::path::parent_path(onPath)),
+        StringRef("/usr/local/cuda")})
     if (!root.empty() && fs::exists(root + inToolkit))
       return (root + inToolkit).str();
   return {};
+}
+
+/// ptxas 13.0 does not wrap neg.s16 and abs.s16 of -32768 before it widens the
+/// result. LLVM forms these instructions late, so they are replaced in the
+/// text.
+static std::string widenNegations(std::string ptx) {
+  llvm::Regex narrow("(neg|abs)\\.s16[ \t]+(%[a-z0-9]+), (%[a-z0-9]+);");
+  while (narrow.match(ptx))
+    ptx = narrow.sub("{ .reg .b32 t; cvt.s32.s16 t, \\3; \\1.s32 t, t; "
+                     "cvt.u16.u32 \\2, t; }",
+                     ptx);
+  return ptx;
 }
 
 namespace {
@@ -58,14 +74,15 @@ struct EmitCubins : tileflow::impl::EmitCubinsPassBase<EmitCubins> {
           return function.getName().starts_with("__nv_");
         }))
       return success();
-    std::string path =
-        findTool(libdevice, "TILEFLOW_LIBDEVICE", "/nvvm/libdevice/libdevice.10.bc");
+    std::string path = findTool(libdevice, "TILEFLOW_LIBDEVICE",
+                                "/nvvm/libdevice/libdevice.10.bc");
     llvm::SMDiagnostic problem;
     std::unique_ptr<llvm::Module> library =
         llvm::getLazyIRFileModule(path, problem, module.getContext());
     if (!library)
       return emitError(loc, "cannot read libdevice at '")
-             << path << "'; install the CUDA toolkit, or set TILEFLOW_LIBDEVICE";
+             << path
+             << "'; install the CUDA toolkit, or set TILEFLOW_LIBDEVICE";
     library->setTargetTriple(module.getTargetTriple());
     library->setDataLayout(module.getDataLayout());
     auto hide = [](llvm::Module &linked, const llvm::StringSet<> &imported) {
@@ -73,8 +90,8 @@ struct EmitCubins : tileflow::impl::EmitCubinsPassBase<EmitCubins> {
         return !imported.contains(value.getName());
       });
     };
-    return failure(llvm::Linker::linkModules(module, std::move(library),
-                                             llvm::Linker::LinkOnlyNeeded, hide));
+    return failure(llvm::Linker::linkModules(
+        module, std::move(library), llvm::Linker::LinkOnlyNeeded, hide));
   }
 
   FailureOr<std::string> emitPtx(gpu::GPUModuleOp kernels) const {
@@ -84,10 +101,12 @@ struct EmitCubins : tileflow::impl::EmitCubinsPassBase<EmitCubins> {
         llvm::TargetRegistry::lookupTarget(triple, unused)
             ->createTargetMachine(triple, chip, "+ptx87", {}, std::nullopt));
     llvm::LLVMContext context;
-    std::unique_ptr<llvm::Module> module = translate(kernels, context, *machine);
+    std::unique_ptr<llvm::Module> module =
+        translate(kernels, context, *machine);
     if (!module || failed(linkLibdevice(*module, kernels.getLoc())))
       return failure();
-    return generateCode(*module, *machine, llvm::CodeGenFileType::AssemblyFile);
+    return widenNegations(
+        generateCode(*module, *machine, llvm::CodeGenFileType::AssemblyFile));
   }
 
   FailureOr<std::string> runPtxas(StringRef ptx, Location loc) const {
@@ -98,15 +117,19 @@ struct EmitCubins : tileflow::impl::EmitCubinsPassBase<EmitCubins> {
 
     SmallString<128> source, cubin, log;
     llvm::FileRemover removers[3];
-    for (auto [path, remover] : llvm::zip(std::array{&source, &cubin, &log}, removers)) {
-      if (std::error_code error = fs::createTemporaryFile("tileflow", "tmp", *path))
-        return emitError(loc, "cannot create a temporary file: ") << error.message();
+    for (auto [path, remover] :
+         llvm::zip(std::array{&source, &cubin, &log}, removers)) {
+      if (std::error_code error =
+              fs::createTemporaryFile("tileflow", "tmp", *path))
+        return emitError(loc, "cannot create a temporary file: ")
+               << error.message();
       remover.setFile(*path);
     }
-    if (llvm::Error error = llvm::writeToOutput(source, [&](raw_ostream &stream) {
-          stream << ptx;
-          return llvm::Error::success();
-        }))
+    if (llvm::Error error =
+            llvm::writeToOutput(source, [&](raw_ostream &stream) {
+              stream << ptx;
+              return llvm::Error::success();
+            }))
       return emitError(loc, llvm::toString(std::move(error)));
 
     int status = llvm::sys::ExecuteAndWait(
@@ -114,7 +137,8 @@ struct EmitCubins : tileflow::impl::EmitCubinsPassBase<EmitCubins> {
         {StringRef(), StringRef(log), StringRef(log)});
     auto output = llvm::MemoryBuffer::getFile(status == 0 ? cubin : log);
     if (status != 0 || !output)
-      return emitError(loc, "ptxas failed: ") << (output ? (*output)->getBuffer() : "");
+      return emitError(loc, "ptxas failed: ")
+             << (output ? (*output)->getBuffer() : "");
     return (*output)->getBuffer().str();
   }
 
@@ -128,7 +152,8 @@ struct EmitCubins : tileflow::impl::EmitCubinsPassBase<EmitCubins> {
     return gpu::ObjectAttr::get(
         NVVM::NVVMTargetAttr::get(builder.getContext(), /*optLevel=*/2,
                                   "nvptx64-nvidia-cuda", chip, "+ptx87"),
-        assemble ? gpu::CompilationTarget::Binary : gpu::CompilationTarget::Assembly,
+        assemble ? gpu::CompilationTarget::Binary
+                 : gpu::CompilationTarget::Assembly,
         builder.getStringAttr(*code),
         builder.getDictionaryAttr(
             builder.getNamedAttr(kPtxProperty, builder.getStringAttr(*ptx))),
@@ -138,16 +163,18 @@ struct EmitCubins : tileflow::impl::EmitCubinsPassBase<EmitCubins> {
   void runOnOperation() override {
     if (!llvm::is_contained(kChips, StringRef(chip))) {
       emitError(getOperation().getLoc(), "unknown chip '")
-          << chip << "'; expected one of " << llvm::join(ArrayRef(kChips), ", ");
+          << chip << "'; expected one of "
+          << llvm::join(ArrayRef(kChips), ", ");
       return signalPassFailure();
     }
     initializeBackEnds();
     auto modules = llvm::to_vector(getOperation().getOps<gpu::GPUModuleOp>());
     SmallVector<Attribute> objects(modules.size());
-    if (failed(failableParallelForEachN(&getContext(), 0, modules.size(), [&](size_t i) {
-          objects[i] = compile(modules[i]).value_or(nullptr);
-          return success(bool(objects[i]));
-        })))
+    if (failed(failableParallelForEachN(
+            &getContext(), 0, modules.size(), [&](size_t i) {
+              objects[i] = compile(modules[i]).value_or(nullptr);
+              return success(bool(objects[i]));
+            })))
       return signalPassFailure();
     for (auto [kernels, object] : llvm::zip(modules, objects)) {
       OpBuilder builder(kernels);

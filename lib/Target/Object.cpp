@@ -19,7 +19,8 @@ namespace orc = llvm::orc;
 static std::unique_ptr<llvm::TargetMachine> createHostMachine() {
   initializeBackEnds();
   auto host = llvm::cantFail(orc::JITTargetMachineBuilder::detectHost());
-  host.setRelocationModel(llvm::Reloc::PIC_).setCodeModel(llvm::CodeModel::Small);
+  host.setRelocationModel(llvm::Reloc::PIC_)
+      .setCodeModel(llvm::CodeModel::Small);
   return llvm::cantFail(host.createTargetMachine());
 }
 
@@ -33,11 +34,13 @@ std::string tileflow::describeHost() {
 
 /// Gives the declaration by which the host names a cubin its bytes.
 static void embed(gpu::BinaryOp binary, llvm::Module &host) {
-  llvm::GlobalVariable *declared = host.getNamedGlobal(getCubinName(binary.getName()));
+  llvm::GlobalVariable *declared =
+      host.getNamedGlobal(getCubinName(binary.getName()));
   if (!declared)
     return;
   llvm::Constant *bytes = llvm::ConstantDataArray::getString(
-      host.getContext(), cast<gpu::ObjectAttr>(binary.getObjects()[0]).getObject());
+      host.getContext(),
+      cast<gpu::ObjectAttr>(binary.getObjects()[0]).getObject());
   declared->replaceInitializer(bytes);
   declared->setAlignment(llvm::Align(16));
 }
@@ -62,8 +65,9 @@ FailureOr<std::string> tileflow::emitObject(ModuleOp module) {
     if (!code || linker.linkInModule(std::move(code)))
       return failure();
   }
-  llvm::internalizeModule(
-      *host, [](const llvm::GlobalValue &value) { return value.getName() == kEntryName; });
+  llvm::internalizeModule(*host, [](const llvm::GlobalValue &value) {
+    return value.getName() == kEntryName;
+  });
   return generateCode(*host, *machine, llvm::CodeGenFileType::ObjectFile);
 }
 
@@ -75,7 +79,8 @@ static llvm::Expected<std::unique_ptr<orc::LLJIT>> createLinker() {
       .create();
 }
 
-llvm::Expected<void *> tileflow::loadObject(StringRef object, StringRef runtimePath) {
+llvm::Expected<void *> tileflow::loadObject(StringRef object,
+                                            StringRef runtimePath) {
   static std::mutex mutex;
   // Never destroyed: programs may run while the process exits.
   static orc::LLJIT *linker = nullptr;
@@ -88,7 +93,8 @@ llvm::Expected<void *> tileflow::loadObject(StringRef object, StringRef runtimeP
     linker = created->release();
   }
 
-  auto library = linker->createJITDylib("program" + std::to_string(numPrograms++));
+  auto library =
+      linker->createJITDylib("program" + std::to_string(numPrograms++));
   if (!library)
     return library.takeError();
   auto runtime = orc::DynamicLibrarySearchGenerator::Load(
@@ -96,8 +102,8 @@ llvm::Expected<void *> tileflow::loadObject(StringRef object, StringRef runtimeP
   if (!runtime)
     return runtime.takeError();
   library->addGenerator(std::move(*runtime));
-  if (llvm::Error error =
-          linker->addObjectFile(*library, llvm::MemoryBuffer::getMemBufferCopy(object)))
+  if (llvm::Error error = linker->addObjectFile(
+          *library, llvm::MemoryBuffer::getMemBufferCopy(object)))
     return std::move(error);
   auto entry = linker->lookup(*library, kEntryName);
   if (!entry)

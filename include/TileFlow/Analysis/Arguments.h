@@ -7,15 +7,16 @@
 
 namespace mlir::tileflow {
 
-/// Whether an op may have an effect on an array, through views and launches too.
+/// Whether an op may have an effect on an array, through views and launches
+/// too.
 bool mayBeRead(Value array);
 bool mayBeWritten(Value array);
 
 /// Whether what an array argument holds on entry may be read, or be left in it.
 bool needsContents(BlockArgument array);
 
-/// Whether every read of `input` would still see its value on entry, if `output`
-/// were the very same array.
+/// Whether every read of `input` would still see its value on entry, if
+/// `output` were the very same array.
 bool canRunInPlace(const AccessSummary &program, Value input, Value output);
 
 } // namespace mlir::tileflow

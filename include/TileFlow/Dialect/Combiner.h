@@ -13,10 +13,10 @@ using Combiner = arith::AtomicRMWKind;
 /// Checks that `combiner` applies to `type`, or to its elements.
 inline LogicalResult verifyCombiner(Operation *op, Combiner combiner,
                                     Type type) {
-  bool takesFloats = llvm::is_contained(
-      {Combiner::addf, Combiner::mulf, Combiner::maximumf, Combiner::minimumf,
-       Combiner::maxnumf, Combiner::minnumf},
-      combiner);
+  bool takesFloats = llvm::is_contained({Combiner::addf, Combiner::mulf,
+                                         Combiner::maximumf, Combiner::minimumf,
+                                         Combiner::maxnumf, Combiner::minnumf},
+                                        combiner);
   Type element = getElementTypeOrSelf(type);
   if (combiner == Combiner::assign || element.isIndex() ||
       takesFloats != isa<FloatType>(element))

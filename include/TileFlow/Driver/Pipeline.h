@@ -15,25 +15,31 @@ enum class Stage { Canonical, Dataflow, Tile, Layout, Gpu, Llvm, Ptx, Binary };
 struct PipelineOptions : PassPipelineOptions<PipelineOptions> {
   Option<Target> target{*this, "target", llvm::cl::desc("Where kernels run"),
                         llvm::cl::init(Target::Cuda), getTargetNames()};
-  Option<std::string> chip{*this, "chip", llvm::cl::desc("The GPU architecture"),
+  Option<std::string> chip{*this, "chip",
+                           llvm::cl::desc("The GPU architecture"),
                            llvm::cl::init("sm_90a")};
   ListOption<int64_t> widths{
-      *this, "widths", llvm::cl::desc("1 to 3 tile widths; chosen if left out")};
-  Option<std::string> ptxas{*this, "ptxas", llvm::cl::desc("The path of ptxas")};
+      *this, "widths",
+      llvm::cl::desc("1 to 3 tile widths; chosen if left out")};
+  Option<std::string> ptxas{*this, "ptxas",
+                            llvm::cl::desc("The path of ptxas")};
   Option<std::string> libdevice{*this, "libdevice",
                                 llvm::cl::desc("The path of libdevice")};
   Option<Stage> stage{
-      *this, "stage", llvm::cl::desc("Where to stop"), llvm::cl::init(Stage::Binary),
-      llvm::cl::values(clEnumValN(Stage::Dataflow, "df", "Fused maps"),
-                       clEnumValN(Stage::Tile, "tile", "Kernels over tiles"),
-                       clEnumValN(Stage::Gpu, "gpu", "The code of one thread"),
-                       clEnumValN(Stage::Llvm, "llvm", "LLVM and NVVM dialects"),
-                       clEnumValN(Stage::Ptx, "ptx", "PTX"),
-                       clEnumValN(Stage::Binary, "binary", "Cubins"))};
+      *this, "stage", llvm::cl::desc("Where to stop"),
+      llvm::cl::init(Stage::Binary),
+      llvm::cl::values(
+          clEnumValN(Stage::Dataflow, "df", "Fused maps"),
+          clEnumValN(Stage::Tile, "tile", "Kernels over tiles"),
+          clEnumValN(Stage::Gpu, "gpu", "The code of one thread"),
+          clEnumValN(Stage::Llvm, "llvm", "LLVM and NVVM dialects"),
+          clEnumValN(Stage::Ptx, "ptx", "PTX"),
+          clEnumValN(Stage::Binary, "binary", "Cubins"))};
 };
 
 /// Adds the passes that lead to `stage` from the one before.
-void addStage(OpPassManager &passes, Stage stage, const PipelineOptions &options);
+void addStage(OpPassManager &passes, Stage stage,
+              const PipelineOptions &options);
 
 /// Adds every stage up to `options.stage`.
 void buildPipeline(OpPassManager &passes, const PipelineOptions &options);

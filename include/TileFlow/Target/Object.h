@@ -11,7 +11,8 @@ namespace mlir::tileflow {
 /// This processor and its features, for which objects are compiled.
 std::string describeHost();
 
-/// Compiles the host code, with its kernels or their cubins, to one object file.
+/// Compiles the host code, with its kernels or their cubins, to one object
+/// file.
 FailureOr<std::string> emitObject(ModuleOp module);
 
 /// Links an object into this process for good, and returns its entry point.

@@ -26,8 +26,9 @@ static bool isTile(Value value) { return isa<TensorType>(value.getType()); }
 Vectorizer::Values
 Vectorizer::createFor(Value begin, Value end, Value step, ValueRange inits,
                       function_ref<Values(Value, ValueRange)> body) {
-  auto loop = scf::ForOp::create(builder, begin, end, step, inits,
-                                 [](OpBuilder &, Location, Value, ValueRange) {});
+  auto loop =
+      scf::ForOp::create(builder, begin, end, step, inits,
+                         [](OpBuilder &, Location, Value, ValueRange) {});
   OpBuilder::InsertionGuard guard(builder);
   llvm::SaveAndRestore outer(lanes);
   builder.setInsertionPointToStart(loop.getBody());
@@ -75,8 +76,8 @@ Vectorizer::Values Vectorizer::emitIf(scf::IfOp branch) {
 }
 
 Vectorizer::Values Vectorizer::emitFor(scf::ForOp loop) {
-  Value begin = lookup(loop.getLowerBound()), end = lookup(loop.getUpperBound()),
-        step = lookup(loop.getStep());
+  Value begin = lookup(loop.getLowerBound()),
+        end = lookup(loop.getUpperBound()), step = lookup(loop.getStep());
   Values inits = broadcastToLanes(lookup(loop.getInitArgs()));
   auto emitBody = [&](Value index, ValueRange carried) {
     bind(loop.getInductionVar(), index);
@@ -109,16 +110,18 @@ Vectorizer::Values Vectorizer::emitWhile(scf::WhileOp loop) {
   // keeps once it is done, and last the mask of lanes that are not.
   Values state;
   for (Type type : loop.getResultTypes())
-    state.push_back(arith::ConstantOp::create(builder, builder.getZeroAttr(type)));
-  state.push_back(both(getMask(lanes.shape), arith::ConstantOp::create(
-                                                 builder, builder.getBoolAttr(true))));
+    state.push_back(
+        arith::ConstantOp::create(builder, builder.getZeroAttr(type)));
+  state.push_back(
+      both(getMask(lanes.shape),
+           arith::ConstantOp::create(builder, builder.getBoolAttr(true))));
   state = broadcastToLanes(state);
   Values inits = broadcastToLanes(lookup(loop.getInits()));
   size_t own = inits.size();
   llvm::append_range(inits, state);
 
-  auto tiled = scf::WhileOp::create(builder, ValueRange(state).getTypes(), inits,
-                                    nullptr, nullptr);
+  auto tiled = scf::WhileOp::create(builder, ValueRange(state).getTypes(),
+                                    inits, nullptr, nullptr);
   OpBuilder::InsertionGuard guard(builder);
   llvm::SaveAndRestore outer(lanes.condition);
   auto enter = [&](Block *block) {
@@ -134,7 +137,8 @@ Vectorizer::Values Vectorizer::emitWhile(scf::WhileOp loop) {
   for (auto [result, value] : llvm::zip(state, llvm::drop_begin(tested)))
     result = select(lanes.condition, value, result);
   state.back() = both(state.back(), tested.front());
-  scf::ConditionOp::create(builder, reduce(Combiner::ori, state.back(), 0), state);
+  scf::ConditionOp::create(builder, reduce(Combiner::ori, state.back(), 0),
+                           state);
 
   enter(tiled.getAfterBody());
   bind(loop.getAfterArguments(), tiled.getAfterArguments().drop_back());
@@ -157,16 +161,18 @@ void Vectorizer::enterAxis(Value index, Value origin, int64_t width,
       builder, getTileType(shape, builder.getIndexType()), number);
   bind(index, compute<arith::AddIOp>(origin, iota));
   axes[index] = {origin, number};
-  lanes.edges.push_back(remaining ? tile::MaskOp::create(
-                                        builder, tile::getMaskType(iota.getType()),
-                                        remaining, number)
-                                  : Value());
+  lanes.edges.push_back(
+      remaining
+          ? tile::MaskOp::create(builder, tile::getMaskType(iota.getType()),
+                                 remaining, number)
+          : Value());
 }
 
-/// Loops over the tiles of an inner map from index `position` on, combining what
-/// each lane yields into `totals`.
+/// Loops over the tiles of an inner map from index `position` on, combining
+/// what each lane yields into `totals`.
 Vectorizer::Values Vectorizer::emitTileLoops(df::MapOp map, unsigned position,
-                                             unsigned firstAxis, Values totals) {
+                                             unsigned firstAxis,
+                                             Values totals) {
   if (position == map.getRank()) {
     Value live = lanes.condition;
     for (Value edge : llvm::drop_begin(lanes.edges, firstAxis))
@@ -185,9 +191,9 @@ Vectorizer::Values Vectorizer::emitTileLoops(df::MapOp map, unsigned position,
     enterAxis(index, origin, width,
               isFull ? nullptr : compute<arith::SubIOp>(end, origin));
     if (isTile(extent))
-      lanes.condition = both(
-          lanes.condition,
-          compute<arith::CmpIOp>(lookup(index), extent, CmpIPredicate::slt));
+      lanes.condition =
+          both(lanes.condition, compute<arith::CmpIOp>(lookup(index), extent,
+                                                       CmpIPredicate::slt));
     return emitTileLoops(map, position + 1, firstAxis, carried);
   };
 
@@ -195,10 +201,10 @@ Vectorizer::Values Vectorizer::emitTileLoops(df::MapOp map, unsigned position,
   // loop that does so doubles the code.
   bool peels = width > 1 && position + 1 == map.getRank() && !isTile(extent) &&
                getOutermostMaps(map).empty();
-  Value loopEnd = peels ? compute<arith::AndIOp>(
-                              compute<arith::MaxSIOp>(end, constant(0)),
-                              constant(-width))
-                        : end;
+  Value loopEnd =
+      peels ? compute<arith::AndIOp>(compute<arith::MaxSIOp>(end, constant(0)),
+                                     constant(-width))
+            : end;
   totals = createFor(constant(0), loopEnd, constant(width), totals,
                      [&](Value origin, ValueRange carried) {
                        return emitTile(origin, carried, peels);
@@ -224,7 +230,8 @@ Vectorizer::Values Vectorizer::emitInnerMap(df::MapOp map) {
         arith::getIdentityValue(combiner, type, builder, map.getLoc()), shape));
 
   totals = emitTileLoops(map, 0, firstAxis, totals);
-  for (auto [total, combiner, init] : llvm::zip(totals, combiners, map.getInits()))
+  for (auto [total, combiner, init] :
+       llvm::zip(totals, combiners, map.getInits()))
     total = combine(combiner, lookup(init), reduce(combiner, total, firstAxis));
   return totals;
 }
@@ -235,16 +242,20 @@ void Vectorizer::run() {
   Value isFull;
   for (auto [dim, width, extent] : llvm::enumerate(widths, root.getExtents())) {
     origins.push_back(compute<arith::MulIOp>(
-        tile::BlockIndexOp::create(builder, builder.getIndexType(), dim), constant(width)));
+        tile::BlockIndexOp::create(builder, builder.getIndexType(), dim),
+        constant(width)));
     remaining.push_back(
-        width == 1 ? nullptr : compute<arith::SubIOp>(lookup(extent), origins.back()));
+        width == 1 ? nullptr
+                   : compute<arith::SubIOp>(lookup(extent), origins.back()));
     if (width > 1)
-      isFull = both(isFull, compute<arith::CmpIOp>(
-                                remaining.back(), constant(width), CmpIPredicate::sge));
+      isFull =
+          both(isFull, compute<arith::CmpIOp>(remaining.back(), constant(width),
+                                              CmpIPredicate::sge));
   }
   auto emitTile = [&](bool full) {
     for (auto [dim, index] : llvm::enumerate(root.getIndices()))
-      enterAxis(index, origins[dim], widths[dim], full ? nullptr : remaining[dim]);
+      enterAxis(index, origins[dim], widths[dim],
+                full ? nullptr : remaining[dim]);
     return emitBlock(*root.getBody());
   };
 

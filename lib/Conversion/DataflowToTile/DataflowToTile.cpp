@@ -30,7 +30,8 @@ static LogicalResult verifyScheduled(df::MapOp map) {
 static std::string getKernelName(df::MapOp map) {
   auto kernel = map->getAttrOfType<StringAttr>(df::kKernelAttr);
   auto variant = map->getAttrOfType<StringAttr>(df::kVariantAttr);
-  return (kernel ? kernel.str() : "kernel") + (variant ? "_" + variant.str() : "");
+  return (kernel ? kernel.str() : "kernel") +
+         (variant ? "_" + variant.str() : "");
 }
 
 static void outline(df::MapOp map, SymbolTable &symbols) {

@@ -38,7 +38,9 @@ Vectorizer::Vectorizer(df::MapOp root, tile::KernelOp kernel)
 /// Passes a value of the host as an argument, with what is known of it.
 Value Vectorizer::capture(Value outside) {
   if (auto constant = outside.getDefiningOp<arith::ConstantOp>())
-    return OpBuilder::atBlockBegin(&kernel.front()).clone(*constant)->getResult(0);
+    return OpBuilder::atBlockBegin(&kernel.front())
+        .clone(*constant)
+        ->getResult(0);
 
   NamedAttrList facts;
   if (isa<MemRefType>(outside.getType())) {
@@ -83,7 +85,8 @@ Vectorizer::Shape Vectorizer::joinShapes(ValueRange range) {
   Shape joined(lanes.shape.size(), 1);
   for (Value value : range)
     if (value)
-      for (auto [size, own] : llvm::zip(joined, tile::getShape(value.getType())))
+      for (auto [size, own] :
+           llvm::zip(joined, tile::getShape(value.getType())))
         size = std::max(size, own);
   return joined;
 }
@@ -241,7 +244,8 @@ Vectorizer::Values Vectorizer::emitAccess(df::AccessOpInterface access) {
         shape[number] = lanes.shape[number];
       } else if (!atom.getType().isIndex()) {
         term = arith::IndexCastOp::create(
-            builder, tile::withElementType(term.getType(), builder.getIndexType()),
+            builder,
+            tile::withElementType(term.getType(), builder.getIndexType()),
             term);
       }
       start = compute<arith::AddIOp>(
@@ -271,9 +275,11 @@ Vectorizer::Values Vectorizer::emitAccess(df::AccessOpInterface access) {
       origin, [](Value index) { return isa<TensorType>(index.getType()); });
 
   if (!value && isIndirect)
-    return {tile::GatherOp::create(builder, type, array, origin, stepsAttr, mask)};
+    return {
+        tile::GatherOp::create(builder, type, array, origin, stepsAttr, mask)};
   if (!value)
-    return {tile::LoadOp::create(builder, type, array, origin, stepsAttr, mask)};
+    return {
+        tile::LoadOp::create(builder, type, array, origin, stepsAttr, mask)};
   value = broadcast(value, shape);
   if (auto update = dyn_cast<df::UpdateOp>(*access))
     tile::AtomicOp::create(builder, update.getCombiner(), value, array, origin,
@@ -299,5 +305,6 @@ void Vectorizer::emitAssert(df::AssertOp check) {
   auto steps = AffineMap::get(tile::getShape(one.getType()).size(), 0,
                               builder.getContext());
   tile::ScatterOp::create(builder, one, flag, ValueRange(),
-                          AffineMapAttr::get(steps), both(getMask(shape), fails));
+                          AffineMapAttr::get(steps),
+                          both(getMask(shape), fails));
 }

@@ -14,8 +14,8 @@ namespace mlir::tileflow {
 
 /// Fills a tile.kernel from an outermost map.
 ///
-/// Every index with a width above 1 is an axis. All tiles of the kernel have one
-/// rank, with size 1 along the axes on which their value does not depend.
+/// Every index with a width above 1 is an axis. All tiles of the kernel have
+/// one rank, with size 1 along the axes on which their value does not depend.
 class Vectorizer {
 public:
   Vectorizer(df::MapOp root, tile::KernelOp kernel);

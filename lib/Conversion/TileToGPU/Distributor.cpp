@@ -21,7 +21,8 @@ Distributor::Distributor(tile::KernelOp kernel, gpu::GPUFuncOp function,
 
 LogicalResult Distributor::run() {
   builder.setInsertionPointToStart(&function.front());
-  for (auto [from, to] : llvm::zip(kernel.getArguments(), function.getArguments()))
+  for (auto [from, to] :
+       llvm::zip(kernel.getArguments(), function.getArguments()))
     fragments[from] = {from.getType(), {to}};
   if (onGpu)
     thread = gpu::ThreadIdOp::create(builder, gpu::Dimension::x);
@@ -61,8 +62,8 @@ Value Distributor::getElement(const Fragment &fragment, int64_t reg) {
 Value Distributor::getVector(Value pack, int64_t size) {
   if (isa<VectorType>(pack.getType()))
     return pack;
-  return vector::BroadcastOp::create(builder,
-                                     VectorType::get(size, pack.getType()), pack);
+  return vector::BroadcastOp::create(
+      builder, VectorType::get(size, pack.getType()), pack);
 }
 
 Fragment Distributor::createFragment(Type type,
@@ -70,12 +71,14 @@ Fragment Distributor::createFragment(Type type,
   Fragment fragment{type};
   int64_t size = getPackSize(type);
   for (int64_t reg = 0; reg < fragment.getNumRegisters(); reg += size) {
-    SmallVector<Value> lanes = llvm::map_to_vector(llvm::seq(reg, reg + size), element);
+    SmallVector<Value> lanes =
+        llvm::map_to_vector(llvm::seq(reg, reg + size), element);
     fragment.packs.push_back(
         llvm::all_equal(lanes)
             ? lanes.front()
             : vector::FromElementsOp::create(
-                  builder, VectorType::get(size, lanes.front().getType()), lanes));
+                  builder, VectorType::get(size, lanes.front().getType()),
+                  lanes));
   }
   return fragment;
 }
@@ -95,7 +98,8 @@ Value Distributor::constant(int64_t value) {
 }
 
 Value Distributor::add(Value index, int64_t offset) {
-  return offset ? arith::AddIOp::create(builder, index, constant(offset)) : index;
+  return offset ? arith::AddIOp::create(builder, index, constant(offset))
+                : index;
 }
 
 //===----------------------------------------------------------------------===//
@@ -111,8 +115,9 @@ Value Distributor::gatherThreadBits(
   Value number = constant(0);
   for (auto [shift, mask] : masksByShift) {
     Value bits = arith::AndIOp::create(builder, thread, constant(mask));
-    bits = shift >= 0 ? builder.createOrFold<arith::ShLIOp>(bits, constant(shift))
-                      : builder.createOrFold<arith::ShRUIOp>(bits, constant(-shift));
+    bits = shift >= 0
+               ? builder.createOrFold<arith::ShLIOp>(bits, constant(shift))
+               : builder.createOrFold<arith::ShRUIOp>(bits, constant(-shift));
     number = builder.createOrFold<arith::OrIOp>(bits, number);
   }
   return number;
@@ -121,7 +126,8 @@ Value Distributor::gatherThreadBits(
 /// The position along an axis of this thread's first element.
 Value Distributor::getThreadOffset(Type type, unsigned axis) {
   SmallVector<std::pair<unsigned, unsigned>> moves;
-  for (auto [place, bit] : llvm::enumerate(tile::getLayout(type).getThreadBits()))
+  for (auto [place, bit] :
+       llvm::enumerate(tile::getLayout(type).getThreadBits()))
     if (bit.axis == int(axis))
       moves.emplace_back(place, bit.bit);
   return gatherThreadBits(moves);
@@ -133,7 +139,8 @@ Value Distributor::isFirstAmong(int64_t threadBits) {
     return nullptr;
   return arith::CmpIOp::create(
       builder, arith::CmpIPredicate::eq,
-      arith::AndIOp::create(builder, thread, constant(threadBits)), constant(0));
+      arith::AndIOp::create(builder, thread, constant(threadBits)),
+      constant(0));
 }
 
 /// Whether this thread is the one to store its copy of a tile; null if all are.
@@ -155,15 +162,17 @@ void Distributor::computeBlockIndices() {
   auto convert = [&](Value value, Type type) -> Value {
     return arith::IndexCastUIOp::create(builder, type, value);
   };
-  Value rest = convert(gpu::BlockIdOp::create(builder, gpu::Dimension::x), narrow);
-  ValueRange sizes = function.getArguments().drop_front(kernel.getNumArguments());
+  Value rest =
+      convert(gpu::BlockIdOp::create(builder, gpu::Dimension::x), narrow);
+  ValueRange sizes =
+      function.getArguments().drop_front(kernel.getNumArguments());
   for (size_t dim = sizes.size(); dim > 0; --dim) {
     Value size = convert(sizes[dim - 1], narrow);
     Value outer = arith::DivUIOp::create(builder, rest, size);
-    blockIndices[dim] = convert(
-        arith::SubIOp::create(builder, rest,
-                              arith::MulIOp::create(builder, outer, size)),
-        builder.getIndexType());
+    blockIndices[dim] =
+        convert(arith::SubIOp::create(
+                    builder, rest, arith::MulIOp::create(builder, outer, size)),
+                builder.getIndexType());
     rest = outer;
   }
   blockIndices[0] = convert(rest, builder.getIndexType());
@@ -185,8 +194,10 @@ LogicalResult Distributor::distribute(Block &block) {
 LogicalResult Distributor::distribute(Operation *op) {
   for (Type type : op->getResultTypes()) {
     tile::LayoutAttr layout = tile::getLayout(type);
-    size_t threadBits = llvm::Log2_64(onGpu ? *kernel.getWarps() * tile::kWarpSize : 1);
-    if (isa<ShapedType>(type) && (!layout || layout.getThreadBits().size() != threadBits))
+    size_t threadBits =
+        llvm::Log2_64(onGpu ? *kernel.getWarps() * tile::kWarpSize : 1);
+    if (isa<ShapedType>(type) &&
+        (!layout || layout.getThreadBits().size() != threadBits))
       return op->emitOpError("gives ")
              << type << ", which has no layout for the kernel's threads";
   }
@@ -196,7 +207,8 @@ LogicalResult Distributor::distribute(Operation *op) {
   };
   return TypeSwitch<Operation *, LogicalResult>(op)
       .Case([&](arith::ConstantOp o) -> LogicalResult {
-        if (isa<TensorType>(o.getType()) && !isa<SplatElementsAttr>(o.getValue()))
+        if (isa<TensorType>(o.getType()) &&
+            !isa<SplatElementsAttr>(o.getValue()))
           return o.emitOpError("must have one value throughout a tile");
         return define(distributeConstant(o));
       })
@@ -336,7 +348,8 @@ Fragment Distributor::distributeIota(tile::IotaOp op) {
 Fragment Distributor::distributeMask(tile::MaskOp op) {
   // Clamped to the tile, the distance to the bound compares in 32 bits.
   Value bound = arith::MinSIOp::create(
-      builder, arith::MaxSIOp::create(builder, getScalar(op.getBound()), constant(0)),
+      builder,
+      arith::MaxSIOp::create(builder, getScalar(op.getBound()), constant(0)),
       constant(op.getType().getDimSize(op.getAxis())));
   Value distance = arith::IndexCastOp::create(
       builder, builder.getI32Type(),
@@ -346,9 +359,10 @@ Fragment Distributor::distributeMask(tile::MaskOp op) {
   Fragment result{op.getType()};
   tile::LayoutAttr layout = result.getLayout();
   int64_t size = getPackSize(op.getType());
-  int64_t divisor = layout.getPackAxis() == int(op.getAxis())
-                        ? std::min(getDivisor(op.getBound()), layout.getPackSize())
-                        : 1;
+  int64_t divisor =
+      layout.getPackAxis() == int(op.getAxis())
+          ? std::min(getDivisor(op.getBound()), layout.getPackSize())
+          : 1;
   DenseMap<Attribute, Value> compared;
   for (int64_t reg = 0; reg < result.getNumRegisters(); reg += size) {
     // The bound cannot fall between positions that round down alike.

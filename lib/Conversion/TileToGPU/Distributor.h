@@ -20,8 +20,9 @@ struct Fragment {
     return getLayout() ? int64_t(1) << getLayout().getRegisters().size() : 1;
   }
   Position getPosition(int64_t reg) const {
-    return getLayout() ? getLayout().getPosition(reg, tile::getShape(type).size())
-                       : Position();
+    return getLayout()
+               ? getLayout().getPosition(reg, tile::getShape(type).size())
+               : Position();
   }
   int64_t getRegister(ArrayRef<int64_t> position) const {
     return getLayout() ? getLayout().getRegister(position) : 0;
@@ -37,7 +38,8 @@ struct Fragment {
 /// kernel's, and then the sizes of the grid after the first.
 class Distributor {
 public:
-  Distributor(tile::KernelOp kernel, gpu::GPUFuncOp function, unsigned gridRank);
+  Distributor(tile::KernelOp kernel, gpu::GPUFuncOp function,
+              unsigned gridRank);
 
   LogicalResult run();
 
@@ -77,8 +79,10 @@ private:
   Value getIndexBase(tile::AccessOpInterface access, unsigned dim,
                      int64_t &offset);
   Value both(Value first, Value second);
-  Value createLoad(Value array, ValueRange indices, int64_t width, Value mask);
-  Operation *createStore(Value value, Value array, ValueRange indices, Value mask);
+  Value createLoad(Value array, ValueRange indices, int64_t width, Value mask,
+                   bool isStreaming = false);
+  Operation *createStore(Value value, Value array, ValueRange indices,
+                         Value mask);
 
   // Exchanges between threads.
   Fragment distributeReduce(tile::ReduceOp op);

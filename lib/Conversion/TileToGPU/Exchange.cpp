@@ -1,8 +1,8 @@
 //===- Exchange.cpp - Reductions and transpositions across threads --------===//
 //
-// The layout dictates the code. A reduction combines its register bits in place,
-// its lane bits by shuffles, and its warp bits through shared memory. Each use of
-// shared memory is a store, a barrier and a load.
+// The layout dictates the code. A reduction combines its register bits in
+// place, its lane bits by shuffles, and its warp bits through shared memory.
+// Each use of shared memory is a store, a barrier and a load.
 //
 //===----------------------------------------------------------------------===//
 
@@ -23,9 +23,9 @@ Value Distributor::reserveShared(Operation *user, Type element, int64_t size) {
     gpu::BarrierOp::create(builder);
   if (buffer)
     size = std::max(size, cast<MemRefType>(buffer.getType()).getNumElements());
-  auto type = MemRefType::get(size, element, MemRefLayoutAttrInterface(),
-                              builder.getAttr<gpu::AddressSpaceAttr>(
-                                  gpu::AddressSpace::Workgroup));
+  auto type = MemRefType::get(
+      size, element, MemRefLayoutAttrInterface(),
+      builder.getAttr<gpu::AddressSpaceAttr>(gpu::AddressSpace::Workgroup));
   if (!buffer)
     buffer = function.addWorkgroupAttribution(type, user->getLoc());
   buffer.setType(type);
@@ -61,12 +61,14 @@ Value Distributor::shuffle(Value value, int64_t laneMask) {
   Value result = arith::ConstantIntOp::create(builder, whole, 0);
   for (unsigned low = 0; low < bits; low += 32) {
     Value shift = arith::ConstantIntOp::create(builder, whole, low);
-    Value part = resize(builder.createOrFold<arith::ShRUIOp>(value, shift), word);
+    Value part =
+        resize(builder.createOrFold<arith::ShRUIOp>(value, shift), word);
     part = gpu::ShuffleOp::create(builder, part, laneMask, tile::kWarpSize,
                                   gpu::ShuffleMode::XOR)
                .getShuffleResult();
     result = builder.createOrFold<arith::OrIOp>(
-        builder.createOrFold<arith::ShLIOp>(resize(part, whole), shift), result);
+        builder.createOrFold<arith::ShLIOp>(resize(part, whole), shift),
+        result);
   }
   return builder.createOrFold<arith::BitcastOp>(type, resize(result, integer));
 }
@@ -74,9 +76,12 @@ Value Distributor::shuffle(Value value, int64_t laneMask) {
 Fragment Distributor::distributeReduce(tile::ReduceOp op) {
   const Fragment source = fragments.at(op.getSource());
   tile::LayoutAttr layout = source.getLayout();
-  auto isReduced = [&](int axis) { return llvm::is_contained(op.getAxes(), axis); };
+  auto isReduced = [&](int axis) {
+    return llvm::is_contained(op.getAxes(), axis);
+  };
   auto combine = [&](Value lhs, Value rhs) {
-    return arith::getReductionOp(op.getCombiner(), builder, op.getLoc(), lhs, rhs);
+    return arith::getReductionOp(op.getCombiner(), builder, op.getLoc(), lhs,
+                                 rhs);
   };
   auto combineAll = [&](SmallVector<Value> terms) {
     for (; terms.size() > 1; terms.truncate(terms.size() / 2))
@@ -99,7 +104,8 @@ Fragment Distributor::distributeReduce(tile::ReduceOp op) {
     for (int64_t half = size / 2; reducesPacks && half > 0; half /= 2) {
       auto take = [&](int64_t first) -> Value {
         return vector::ShuffleOp::create(
-            builder, total, total, llvm::to_vector(llvm::seq(first, first + half)));
+            builder, total, total,
+            llvm::to_vector(llvm::seq(first, first + half)));
       };
       Value low = take(0);
       total = combine(low, take(half));
@@ -130,8 +136,8 @@ Fragment Distributor::distributeReduce(tile::ReduceOp op) {
     SmallVector<int64_t> strides = computeStrides(shape);
     int64_t groups = int64_t(1) << reducedWarpBits.size();
     int64_t elements = computeProduct(shape);
-    Value buffer = reserveShared(op, getElementTypeOrSelf(result.type),
-                                 groups * elements);
+    Value buffer =
+        reserveShared(op, getElementTypeOrSelf(result.type), groups * elements);
     Value first = getThreadAddress(result.type, strides);
     Value own = arith::AddIOp::create(
         builder, first,
@@ -139,14 +145,17 @@ Fragment Distributor::distributeReduce(tile::ReduceOp op) {
                               constant(elements)));
     Value writes = isFirstAmong(copies);
     for (auto [reg, total] : llvm::enumerate(totals))
-      createStore(total, buffer, add(own, linearize(result.getPosition(reg), strides)),
+      createStore(total, buffer,
+                  add(own, linearize(result.getPosition(reg), strides)),
                   writes);
     gpu::BarrierOp::create(builder);
     for (auto [reg, total] : llvm::enumerate(totals)) {
       int64_t offset = linearize(result.getPosition(reg), strides);
-      total = combineAll(llvm::map_to_vector(llvm::seq(groups), [&](int64_t group) {
-        return createLoad(buffer, add(first, group * elements + offset), 1, nullptr);
-      }));
+      total =
+          combineAll(llvm::map_to_vector(llvm::seq(groups), [&](int64_t group) {
+            return createLoad(buffer, add(first, group * elements + offset), 1,
+                              nullptr);
+          }));
     }
   }
   return createFragment(result.type, [&](int64_t reg) { return totals[reg]; });
@@ -168,14 +177,16 @@ Fragment Distributor::distributeTranspose(tile::TransposeOp op) {
   ArrayRef<int64_t> shape = tile::getShape(source.type);
   int rowAxis = std::max(source.getLayout().getLanes().front().axis, 0);
   SmallVector<int64_t> strides(shape.size(), 1);
-  int64_t padding = std::max<int64_t>(4 / tile::getElementBytes(source.type), 1);
+  int64_t padding =
+      std::max<int64_t>(4 / tile::getElementBytes(source.type), 1);
   int64_t size = shape[rowAxis] + (shape[rowAxis] >= 16 ? padding : 0);
   for (int axis : llvm::reverse(llvm::seq<int>(shape.size())))
     if (axis != rowAxis)
       strides[axis] = std::exchange(size, size * shape[axis]);
   Value buffer = reserveShared(op, getElementTypeOrSelf(source.type), size);
 
-  Value first = getThreadAddress(source.type, strides), owner = isOwner(source.type);
+  Value first = getThreadAddress(source.type, strides),
+        owner = isOwner(source.type);
   for (auto [reg, element] : llvm::enumerate(source.packs))
     createStore(element, buffer,
                 add(first, linearize(source.getPosition(reg), strides)), owner);
@@ -184,7 +195,8 @@ Fragment Distributor::distributeTranspose(tile::TransposeOp op) {
   strides = applyPermutation(strides, op.getPermutation());
   first = getThreadAddress(result.type, strides);
   return createFragment(result.type, [&](int64_t reg) {
-    return createLoad(buffer, add(first, linearize(result.getPosition(reg), strides)),
+    return createLoad(buffer,
+                      add(first, linearize(result.getPosition(reg), strides)),
                       1, nullptr);
   });
 }

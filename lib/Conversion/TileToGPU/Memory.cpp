@@ -27,22 +27,28 @@ static llvm::MaybeAlign getAlignment(bool onGpu, Value array, int64_t width) {
 
 /// Gives a scalar if `width` is 1. The mask is null, a scalar or a vector.
 Value Distributor::createLoad(Value array, ValueRange indices, int64_t width,
-                              Value mask) {
+                              Value mask, bool isStreaming) {
+  auto mark = [&](Operation *load) {
+    if (isStreaming)
+      load->setAttr(tile::kStreamingAttr, builder.getUnitAttr());
+    return load->getResult(0);
+  };
   if (!mask && width == 1)
-    return memref::LoadOp::create(builder, array, indices);
+    return mark(memref::LoadOp::create(builder, array, indices));
   auto type = VectorType::get(width, getElementTypeOrSelf(array));
   llvm::MaybeAlign alignment = getAlignment(onGpu, array, width);
   if (!mask)
     return vector::LoadOp::create(builder, type, array, indices,
                                   /*nontemporal=*/false, alignment);
-  Value loaded = vector::MaskedLoadOp::create(
+  Value loaded = mark(vector::MaskedLoadOp::create(
       builder, type, array, indices, getVector(mask, width),
-      arith::ConstantOp::create(builder, builder.getZeroAttr(type)), alignment);
+      arith::ConstantOp::create(builder, builder.getZeroAttr(type)),
+      alignment));
   return width == 1 ? vector::ExtractOp::create(builder, loaded, 0) : loaded;
 }
 
-Operation *Distributor::createStore(Value value, Value array, ValueRange indices,
-                                    Value mask) {
+Operation *Distributor::createStore(Value value, Value array,
+                                    ValueRange indices, Value mask) {
   auto type = dyn_cast<VectorType>(value.getType());
   if (!mask && !type)
     return memref::StoreOp::create(builder, value, array, indices);
@@ -82,7 +88,8 @@ int64_t Distributor::chooseWidth(tile::AccessOpInterface access,
       << (Twine(mask.packs.empty() ? "" : "masked ") +
           access->getName().stripDialect() + " of '" +
           df::getUserName(access.getArray()) + "' takes " +
-          Twine(width.elements * tile::getElementBytes(access.getValue().getType())) +
+          Twine(width.elements *
+                tile::getElementBytes(access.getValue().getType())) +
           " bytes a thread: " + width.reason)
              .str();
   return width.elements;
@@ -116,14 +123,27 @@ Value Distributor::getIndexBase(tile::AccessOpInterface access, unsigned dim,
   return base;
 }
 
+/// Whether a load sweeps whole rows that no other load here shares. Such rows
+/// may start anywhere in a cache line, and gain from fetching it whole.
+static bool isStreaming(tile::AccessOpInterface access) {
+  Value array = access.getArray();
+  return isa<tile::LoadOp>(access) && access.getRowAxis() &&
+         access.getArray().getType().isLastDimUnitStride() &&
+         llvm::count_if(array.getUsers(), [&](Operation *user) {
+           return user->getBlock() == access->getBlock();
+         }) == 1;
+}
+
 void Distributor::distributeAccess(tile::AccessOpInterface access) {
   Type type = access.getValue().getType();
   bool isLoad = access->getNumResults();
   Fragment value = isLoad ? Fragment{type} : fragments.at(access.getValue());
-  Fragment mask = access.getMask() ? fragments.at(access.getMask()) : Fragment();
+  Fragment mask =
+      access.getMask() ? fragments.at(access.getMask()) : Fragment();
   Value array = getScalar(access.getArray());
   Value owner = isLoad ? nullptr : isOwner(type);
   int64_t width = chooseWidth(access, mask);
+  bool streams = onGpu && width == 1 && isStreaming(access);
   bool movesPacks = !onGpu && width == getPackSize(type);
 
   size_t rank = access.getOrigin().size(), axes = tile::getShape(type).size();
@@ -142,9 +162,9 @@ void Distributor::distributeAccess(tile::AccessOpInterface access) {
       if (const Fragment &lanes = fragments.at(origin); lanes.getLayout())
         base = builder.createOrFold<arith::AddIOp>(
             getElement(lanes, lanes.getRegister(position)), base);
-      indices.push_back(add(base, std::inner_product(position.begin(), position.end(),
-                                                     steps.begin() + dim * axes,
-                                                     offsets[dim])));
+      indices.push_back(add(
+          base, std::inner_product(position.begin(), position.end(),
+                                   steps.begin() + dim * axes, offsets[dim])));
     }
     return indices;
   };
@@ -158,7 +178,7 @@ void Distributor::distributeAccess(tile::AccessOpInterface access) {
     live = both(live, owner);
 
     if (isLoad) {
-      Value part = createLoad(array, indices, width, live);
+      Value part = createLoad(array, indices, width, live, streams);
       if (movesPacks || width == 1)
         loaded.push_back(part);
       else
@@ -167,17 +187,19 @@ void Distributor::distributeAccess(tile::AccessOpInterface access) {
       continue;
     }
 
-    Value part = width == 1 ? getElement(value, reg)
-                 : movesPacks
-                     ? getVector(value.packs[reg / width], width)
-                     : vector::FromElementsOp::create(
-                           builder, VectorType::get(width, getElementTypeOrSelf(type)),
-                           ArrayRef(value.packs).slice(reg, width));
+    Value part =
+        width == 1 ? getElement(value, reg)
+        : movesPacks
+            ? getVector(value.packs[reg / width], width)
+            : vector::FromElementsOp::create(
+                  builder, VectorType::get(width, getElementTypeOrSelf(type)),
+                  ArrayRef(value.packs).slice(reg, width));
     if (auto atomic = dyn_cast<tile::AtomicOp>(*access)) {
       OpBuilder::InsertionGuard guard(builder);
       if (live)
         builder.setInsertionPoint(scf::IfOp::create(builder, live).thenYield());
-      memref::AtomicRMWOp::create(builder, atomic.getCombiner(), part, array, indices);
+      memref::AtomicRMWOp::create(builder, atomic.getCombiner(), part, array,
+                                  indices);
       continue;
     }
     Operation *store = createStore(part, array, indices, live);
@@ -187,6 +209,7 @@ void Distributor::distributeAccess(tile::AccessOpInterface access) {
 
   if (isLoad)
     fragments[access.getValue()] =
-        movesPacks ? Fragment{type, loaded}
-                   : createFragment(type, [&](int64_t reg) { return loaded[reg]; });
+        movesPacks
+            ? Fragment{type, loaded}
+            : createFragment(type, [&](int64_t reg) { return loaded[reg]; });
 }

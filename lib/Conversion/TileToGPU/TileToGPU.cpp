@@ -35,7 +35,8 @@ static void convertLaunch(tile::LaunchOp launch, gpu::GPUFuncOp function,
     llvm::append_range(operands, launch.getGrid().drop_front());
   gpu::LaunchFuncOp::create(
       builder, function, gpu::KernelDim3{blocks, one, one},
-      gpu::KernelDim3{arith::ConstantIndexOp::create(builder, threads), one, one},
+      gpu::KernelDim3{arith::ConstantIndexOp::create(builder, threads), one,
+                      one},
       /*dynamicSharedMemorySize=*/nullptr, operands);
   launch.erase();
 }
@@ -43,19 +44,23 @@ static void convertLaunch(tile::LaunchOp launch, gpu::GPUFuncOp function,
 /// Each kernel gets a module of its own, so that they compile in parallel.
 static LogicalResult convertKernel(tile::KernelOp kernel,
                                    ArrayRef<tile::LaunchOp> launches) {
-  auto getGridRank = [](tile::LaunchOp launch) { return launch.getGrid().size(); };
+  auto getGridRank = [](tile::LaunchOp launch) {
+    return launch.getGrid().size();
+  };
   if (!llvm::all_equal(llvm::map_range(launches, getGridRank)))
     return kernel.emitOpError("is launched on grids of different ranks");
   size_t gridRank = launches.empty() ? 1 : getGridRank(launches.front());
 
   ImplicitLocOpBuilder builder(kernel.getLoc(), kernel);
-  auto module = gpu::GPUModuleOp::create(builder, (kernel.getName() + "_module").str());
+  auto module =
+      gpu::GPUModuleOp::create(builder, (kernel.getName() + "_module").str());
   builder.setInsertionPointToStart(module.getBody());
   SmallVector<Type> types(kernel.getArgumentTypes());
   types.append(gridRank ? gridRank - 1 : 0, builder.getIndexType());
   auto function = gpu::GPUFuncOp::create(builder, kernel.getName(),
                                          builder.getFunctionType(types, {}));
-  function->setAttr(gpu::GPUDialect::getKernelFuncAttrName(), builder.getUnitAttr());
+  function->setAttr(gpu::GPUDialect::getKernelFuncAttrName(),
+                    builder.getUnitAttr());
   function.setKnownBlockSize(ArrayRef<int32_t>{getThreads(kernel), 1, 1});
   for (unsigned position = 0; position < kernel.getNumArguments(); ++position)
     if (Attribute name = kernel.getArgAttr(position, df::kNameAttr))
@@ -76,8 +81,10 @@ struct TileToGPU : tileflow::impl::TileToGPUPassBase<TileToGPU> {
     module->setAttr(gpu::GPUDialect::getContainerModuleAttrName(),
                     UnitAttr::get(&getContext()));
     DenseMap<StringRef, SmallVector<tile::LaunchOp>> launches;
-    module.walk([&](tile::LaunchOp op) { launches[op.getKernel()].push_back(op); });
-    for (auto kernel : llvm::make_early_inc_range(module.getOps<tile::KernelOp>()))
+    module.walk(
+        [&](tile::LaunchOp op) { launches[op.getKernel()].push_back(op); });
+    for (auto kernel :
+         llvm::make_early_inc_range(module.getOps<tile::KernelOp>()))
       if (failed(convertKernel(kernel, launches[kernel.getName()])))
         return signalPassFailure();
   }

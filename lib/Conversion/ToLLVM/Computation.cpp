@@ -41,7 +41,8 @@ static Value createInteger(ImplicitLocOpBuilder &builder, Type type,
 static void guardDivision(Operation *op, bool isSigned) {
   Value dividend = op->getOperand(0), divisor = op->getOperand(1);
   APInt known;
-  if (matchPattern(divisor, m_ConstantInt(&known)) && known.isStrictlyPositive())
+  if (matchPattern(divisor, m_ConstantInt(&known)) &&
+      known.isStrictlyPositive())
     return;
   ImplicitLocOpBuilder builder(op->getLoc(), op);
   Type type = divisor.getType(), element = getElementTypeOrSelf(type);
@@ -64,7 +65,8 @@ static void guardDivision(Operation *op, bool isSigned) {
 }
 
 static void prepare(Operation *op) {
-  if (isa<arith::DivSIOp, arith::RemSIOp, arith::FloorDivSIOp, arith::CeilDivSIOp>(op))
+  if (isa<arith::DivSIOp, arith::RemSIOp, arith::FloorDivSIOp,
+          arith::CeilDivSIOp>(op))
     return guardDivision(op, /*isSigned=*/true);
   if (isa<arith::DivUIOp, arith::RemUIOp, arith::CeilDivUIOp>(op))
     return guardDivision(op, /*isSigned=*/false);
@@ -72,18 +74,21 @@ static void prepare(Operation *op) {
   // Out of range these give poison, which could spread to a mask.
   if (isa<arith::FPToSIOp, arith::FPToUIOp>(op)) {
     OpBuilder builder(op->getNextNode());
-    auto frozen = LLVM::FreezeOp::create(builder, op->getLoc(), op->getResult(0));
+    auto frozen =
+        LLVM::FreezeOp::create(builder, op->getLoc(), op->getResult(0));
     op->getResult(0).replaceAllUsesExcept(frozen, frozen);
   }
 
   // A 16-bit product is rounded before it is added, as in NumPy.
   if (isa<arith::AddFOp, arith::SubFOp, arith::MulFOp>(op) &&
       tile::getElementBytes(op->getResult(0).getType()) >= 4)
-    op->setAttr("fastmath", arith::FastMathFlagsAttr::get(
-                                op->getContext(), arith::FastMathFlags::contract));
+    op->setAttr("fastmath",
+                arith::FastMathFlagsAttr::get(op->getContext(),
+                                              arith::FastMathFlags::contract));
 }
 
-/// LLVM folds later, and some of upstream's folders add ops behind the driver's back.
+/// LLVM folds later, and some of upstream's folders add ops behind the driver's
+/// back.
 static ConversionConfig withoutFolding() {
   ConversionConfig config;
   config.foldingMode = DialectConversionFoldingMode::Never;
@@ -125,7 +130,8 @@ LogicalResult tileflow::lowerComputation(Operation *module, bool forGpu) {
                   math::ErfOp, math::ErfcOp, math::ExpM1Op, math::Log1pOp>(op);
     });
   }
-  if (failed(applyPartialConversion(getOwnOps(module), firstTarget, std::move(first), withoutFolding())))
+  if (failed(applyPartialConversion(getOwnOps(module), firstTarget,
+                                    std::move(first), withoutFolding())))
     return failure();
 
   arith::populateCeilFloorDivExpandOpsPatterns(patterns);
@@ -140,8 +146,9 @@ LogicalResult tileflow::lowerComputation(Operation *module, bool forGpu) {
   ConversionTarget target(*context);
   target.addLegalDialect<LLVM::LLVMDialect, NVVM::NVVMDialect>();
   target.addLegalOp<UnrealizedConversionCastOp>();
-  
-  if (failed(applyFullConversion(getOwnOps(module), target, std::move(patterns), withoutFolding())))
+
+  if (failed(applyFullConversion(getOwnOps(module), target, std::move(patterns),
+                                 withoutFolding())))
     return failure();
 
   SmallVector<UnrealizedConversionCastOp> casts;
@@ -156,5 +163,6 @@ LogicalResult tileflow::lowerControlFlow(Operation *function) {
   ConversionTarget target(*function->getContext());
   target.markUnknownOpDynamicallyLegal(
       [](Operation *op) { return !isa<scf::SCFDialect>(op->getDialect()); });
-  return applyPartialConversion(function, target, std::move(patterns), withoutFolding());
+  return applyPartialConversion(function, target, std::move(patterns),
+                                withoutFolding());
 }

@@ -55,8 +55,8 @@ private:
 };
 } // namespace
 
-Value HostLowering::createArray(MemRefType type, Value address, ValueRange sizes,
-                                ValueRange strides) {
+Value HostLowering::createArray(MemRefType type, Value address,
+                                ValueRange sizes, ValueRange strides) {
   Location loc = builder.getLoc();
   auto array = MemRefDescriptor::poison(builder, loc, types.convertType(type));
   int64_t offset = type.getStridesAndOffset().second;
@@ -69,13 +69,15 @@ Value HostLowering::createArray(MemRefType type, Value address, ValueRange sizes
     array.setSize(builder, loc, dim, size);
     array.setStride(builder, loc, dim, stride);
   }
-  return UnrealizedConversionCastOp::create(builder, type, Value(array)).getResult(0);
+  return UnrealizedConversionCastOp::create(builder, type, Value(array))
+      .getResult(0);
 }
 
 MemRefDescriptor HostLowering::describe(Value array) {
-  return MemRefDescriptor(UnrealizedConversionCastOp::create(
-                              builder, types.convertType(array.getType()), array)
-                              .getResult(0));
+  return MemRefDescriptor(
+      UnrealizedConversionCastOp::create(
+          builder, types.convertType(array.getType()), array)
+          .getResult(0));
 }
 
 Value HostLowering::getAddress(Value array) {
@@ -93,10 +95,12 @@ SmallVector<Value> HostLowering::unpackArguments(TypeRange argumentTypes,
     auto array = dyn_cast<MemRefType>(type);
     if (!array)
       return builder.fromSlot(next(), type);
-    Value address = LLVM::IntToPtrOp::create(builder, builder.getPointerType(), next());
+    Value address =
+        LLVM::IntToPtrOp::create(builder, builder.getPointerType(), next());
     SmallVector<Value> fields(2 * array.getRank());
     std::generate(fields.begin(), fields.end(), next);
-    return createArray(array, address, ArrayRef(fields).take_front(array.getRank()),
+    return createArray(array, address,
+                       ArrayRef(fields).take_front(array.getRank()),
                        ArrayRef(fields).take_back(array.getRank()));
   });
 }
@@ -125,17 +129,20 @@ Value HostLowering::getScratch(int64_t slots) {
 
 /// Builds the TileFlowKernel of a launch. Its code is linked in later.
 Value HostLowering::getKernel(gpu::LaunchFuncOp launch) {
-  auto kernel = builder.symbols.lookup<gpu::GPUModuleOp>(launch.getKernelModuleName())
-                    .lookupSymbol<gpu::GPUFuncOp>(launch.getKernelName());
+  auto kernel =
+      builder.symbols.lookup<gpu::GPUModuleOp>(launch.getKernelModuleName())
+          .lookupSymbol<gpu::GPUFuncOp>(launch.getKernelName());
   std::string code = target == Target::Cuda
                          ? getCubinName(launch.getKernelModuleName())
                          : kernel.getName().str();
   if (!builder.symbols.lookup(code) && target == Target::Cuda)
-    builder.createSymbol<LLVM::GlobalOp>(builder.getI8Type(), /*isConstant=*/true,
-                                         LLVM::Linkage::External, code, Attribute());
+    builder.createSymbol<LLVM::GlobalOp>(
+        builder.getI8Type(), /*isConstant=*/true, LLVM::Linkage::External, code,
+        Attribute());
   else if (!builder.symbols.lookup(code))
     builder.createSymbol<LLVM::LLVMFuncOp>(
-        code, LLVM::LLVMFunctionType::get(builder.getType<LLVM::LLVMVoidType>(), {}));
+        code,
+        LLVM::LLVMFunctionType::get(builder.getType<LLVM::LLVMVoidType>(), {}));
   int64_t threads = LinearExpr(launch.getBlockSizeX()).getConstant();
   return builder.createStruct("kernel", /*isConstant=*/false, [&] {
     return SmallVector<Value>{
@@ -169,9 +176,10 @@ void HostLowering::lower(gpu::LaunchFuncOp launch) {
     LLVM::StoreOp::create(
         builder, parameter,
         builder.advance(slots, builder.getI64Type(), builder.getInt(position)));
-  returnOnFailure(callRuntime(
-      "tileflow_launch", {getKernel(launch), builder.toInt64(launch.getGridSizeX()),
-                          slots, builder.getInt(parameters.size())}));
+  returnOnFailure(
+      callRuntime("tileflow_launch",
+                  {getKernel(launch), builder.toInt64(launch.getGridSizeX()),
+                   slots, builder.getInt(parameters.size())}));
 }
 
 Value HostLowering::lower(df::TransientOp transient) {
@@ -183,22 +191,25 @@ Value HostLowering::lower(df::TransientOp transient) {
     count = product.getLow();
     overflows = arith::OrIOp::create(
         builder, overflows,
-        arith::CmpIOp::create(builder, arith::CmpIPredicate::ne, product.getHigh(),
-                              builder.getInt(0)));
+        arith::CmpIOp::create(builder, arith::CmpIPredicate::ne,
+                              product.getHigh(), builder.getInt(0)));
   };
   for (int64_t dim : llvm::reverse(llvm::seq(type.getRank()))) {
-    sizes[dim] = arith::MaxSIOp::create(
-        builder,
-        builder.toInt64(df::createSize(builder, builder.getLoc(), transient, dim)),
-        builder.getInt(0));
+    sizes[dim] =
+        arith::MaxSIOp::create(builder,
+                               builder.toInt64(df::createSize(
+                                   builder, builder.getLoc(), transient, dim)),
+                               builder.getInt(0));
     strides[dim] = count;
     multiply(sizes[dim]);
   }
   multiply(builder.getInt(tile::getElementBytes(type)));
-  Value bytes = arith::SelectOp::create(builder, overflows, builder.getInt(-1), count);
+  Value bytes =
+      arith::SelectOp::create(builder, overflows, builder.getInt(-1), count);
   returnOnFailure(callRuntime("tileflow_allocate", {bytes, scratch}));
-  return createArray(type, LLVM::LoadOp::create(builder, builder.getPointerType(), scratch),
-                     sizes, strides);
+  return createArray(
+      type, LLVM::LoadOp::create(builder, builder.getPointerType(), scratch),
+      sizes, strides);
 }
 
 Value HostLowering::lower(df::ReadOp read) {
@@ -208,28 +219,31 @@ Value HostLowering::lower(df::ReadOp read) {
     Value index = builder.toInt64(subscript.materialize(builder, loc));
     address = builder.advance(
         address, read.getType(),
-        arith::MulIOp::create(builder, index,
-                              describe(read.getArray()).stride(builder, loc, dim)));
+        arith::MulIOp::create(
+            builder, index,
+            describe(read.getArray()).stride(builder, loc, dim)));
   }
-  returnOnFailure(callRuntime(
-      "tileflow_fetch",
-      {scratch, address, builder.getInt(tile::getElementBytes(read.getType()))}));
+  returnOnFailure(
+      callRuntime("tileflow_fetch",
+                  {scratch, address,
+                   builder.getInt(tile::getElementBytes(read.getType()))}));
   return builder.fromSlot(builder.loadSlot(scratch, 0), read.getType());
 }
 
 Value HostLowering::lower(tile::FaultFlagOp flag) {
-  returnOnFailure(callRuntime("tileflow_fault_flag",
-                              {builder.createString(flag.getMessage()), scratch}));
-  return createArray(flag.getType(),
-                     LLVM::LoadOp::create(builder, builder.getPointerType(), scratch),
-                     {}, {});
+  returnOnFailure(
+      callRuntime("tileflow_fault_flag",
+                  {builder.createString(flag.getMessage()), scratch}));
+  return createArray(
+      flag.getType(),
+      LLVM::LoadOp::create(builder, builder.getPointerType(), scratch), {}, {});
 }
 
 void HostLowering::lower(df::AssertOp check) {
   Block *before = check->getBlock(), *after = before->splitBlock(check);
   Block *fails = builder.createBlock(after);
-  Value message =
-      builder.createString(df::atSourceLine(check.getLoc(), check.getMessage()));
+  Value message = builder.createString(
+      df::atSourceLine(check.getLoc(), check.getMessage()));
   LLVM::BrOp::create(builder, callRuntime("tileflow_fail", {message}), exit);
   builder.setInsertionPointToEnd(before);
   LLVM::CondBrOp::create(builder, check.getCondition(), after, fails);
@@ -244,14 +258,15 @@ LogicalResult HostLowering::lower(func::FuncOp program) {
   entry = builder.createSymbol<LLVM::LLVMFuncOp>(
       kEntryName, LLVM::LLVMFunctionType::get(status, {pointer, pointer}));
   builder.setInsertionPointToStart(entry.addEntryBlock(builder));
-  scratch = LLVM::AllocaOp::create(builder, pointer,
-                                   LLVM::LLVMArrayType::get(builder.getI64Type(), 1),
-                                   builder.getInt(1));
+  scratch = LLVM::AllocaOp::create(
+      builder, pointer, LLVM::LLVMArrayType::get(builder.getI64Type(), 1),
+      builder.getInt(1));
   SmallVector<Value> arguments =
       unpackArguments(program.getArgumentTypes(), entry.getArgument(1));
   IRRewriter rewriter(builder.getContext());
   Block *first = &program.front();
-  rewriter.inlineRegionBefore(program.getBody(), entry.getBody(), entry.getBody().end());
+  rewriter.inlineRegionBefore(program.getBody(), entry.getBody(),
+                              entry.getBody().end());
   rewriter.mergeBlocks(first, &entry.getBody().front(), arguments);
   program.erase();
   exit = builder.createBlock(&entry.getBody(), entry.getBody().end(), status,
@@ -265,12 +280,14 @@ LogicalResult HostLowering::lower(func::FuncOp program) {
     builder.moveTo(op);
     bool lowered = true;
     TypeSwitch<Operation *>(op)
-        .Case<gpu::LaunchFuncOp, df::AssertOp>([&](auto typed) { lower(typed); })
-        .Case<df::TransientOp, df::ReadOp, tile::FaultFlagOp>(
-            [&](auto typed) { op->getResult(0).replaceAllUsesWith(lower(typed)); })
+        .Case<gpu::LaunchFuncOp, df::AssertOp>(
+            [&](auto typed) { lower(typed); })
+        .Case<df::TransientOp, df::ReadOp, tile::FaultFlagOp>([&](auto typed) {
+          op->getResult(0).replaceAllUsesWith(lower(typed));
+        })
         .Case([&](memref::DeallocOp release) {
-          returnOnFailure(
-              callRuntime("tileflow_release", {getAddress(release.getMemref())}));
+          returnOnFailure(callRuntime("tileflow_release",
+                                      {getAddress(release.getMemref())}));
         })
         .Case([&](func::ReturnOp) {
           LLVM::BrOp::create(builder, builder.getInt(0, 32), exit);

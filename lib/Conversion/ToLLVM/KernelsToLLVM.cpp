@@ -1,7 +1,7 @@
 //===- KernelsToLLVM.cpp - Per-thread code for each target ----------------===//
 //
-// One gpu.func becomes a CUDA kernel, a loop over blocks for a CPU thread, or the
-// body of a simulated thread. Runtime.h gives the three signatures.
+// One gpu.func becomes a CUDA kernel, a loop over blocks for a CPU thread, or
+// the body of a simulated thread. Runtime.h gives the three signatures.
 //
 //===----------------------------------------------------------------------===//
 
@@ -52,10 +52,11 @@ void KernelLowering::createFunction() {
     inputs.append(2, builder.getI64Type());
   builder.symbols.remove(kernel);
   function = builder.createSymbol<LLVM::LLVMFuncOp>(
-      kernel.getName(),
-      LLVM::LLVMFunctionType::get(builder.getType<LLVM::LLVMVoidType>(), inputs));
+      kernel.getName(), LLVM::LLVMFunctionType::get(
+                            builder.getType<LLVM::LLVMVoidType>(), inputs));
   if (target == Target::Cuda) {
-    function->setAttr(NVVM::NVVMDialect::getKernelFuncAttrName(), builder.getUnitAttr());
+    function->setAttr(NVVM::NVVMDialect::getKernelFuncAttrName(),
+                      builder.getUnitAttr());
     if (DenseI32ArrayAttr threads = kernel.getKnownBlockSizeAttr())
       function->setAttr(NVVM::NVVMDialect::getMaxntidAttrName(), threads);
   }
@@ -71,8 +72,9 @@ Value KernelLowering::nextParameter(Type type) {
                         builder.getInt(numParameters++)));
   Block &entry = function.getBody().front();
   Value parameter = entry.addArgument(type, builder.getLoc());
-  function.setFunctionType(LLVM::LLVMFunctionType::get(
-      function.getFunctionType().getReturnType(), llvm::to_vector(entry.getArgumentTypes())));
+  function.setFunctionType(
+      LLVM::LLVMFunctionType::get(function.getFunctionType().getReturnType(),
+                                  llvm::to_vector(entry.getArgumentTypes())));
   return parameter;
 }
 
@@ -94,17 +96,19 @@ ArrayView KernelLowering::viewShared(MemRefType type, int64_t offset) {
   ArrayView view;
   if (target == Target::Cuda)
     view.address = LLVM::AddressOfOp::create(
-        builder,
-        builder.createSymbol<LLVM::GlobalOp>(
-            LLVM::LLVMArrayType::get(builder.getI8Type(),
-                                     type.getNumElements() * tile::getElementBytes(type)),
-            /*isConstant=*/false, LLVM::Linkage::Internal, "shared_buffer", Attribute(),
-            tile::kVectorBytes, unsigned(NVVM::NVVMMemorySpace::Shared)));
+        builder, builder.createSymbol<LLVM::GlobalOp>(
+                     LLVM::LLVMArrayType::get(builder.getI8Type(),
+                                              type.getNumElements() *
+                                                  tile::getElementBytes(type)),
+                     /*isConstant=*/false, LLVM::Linkage::Internal,
+                     "shared_buffer", Attribute(), tile::kVectorBytes,
+                     unsigned(NVVM::NVVMMemorySpace::Shared)));
   else
     view.address = builder.advance(
         builder.call("tileflow_sim_shared", builder.getPointerType(), {}),
         builder.getI8Type(), builder.getInt(offset));
-  for (auto [size, stride] : llvm::zip(type.getShape(), type.getStridesAndOffset().first)) {
+  for (auto [size, stride] :
+       llvm::zip(type.getShape(), type.getStridesAndOffset().first)) {
     view.sizes.push_back(builder.getInt(size));
     view.strides.push_back(builder.getInt(stride));
   }
@@ -114,13 +118,16 @@ ArrayView KernelLowering::viewShared(MemRefType type, int64_t offset) {
 /// Replaces the ops of the gpu dialect. On a CPU, `block` is the loop's index.
 void KernelLowering::lowerForHost(Operation *op, Value block) {
   builder.moveTo(op);
-  auto where = [&] { return builder.createString(df::getSourceLine(op->getLoc())); };
+  auto where = [&] {
+    return builder.createString(df::getSourceLine(op->getLoc()));
+  };
   auto ask = [&](StringRef name) {
     return builder.fromSlot(builder.call(name, builder.getI64Type(), {}),
                             builder.getIndexType());
   };
   if (isa<gpu::BlockIdOp>(op))
-    op->getResult(0).replaceAllUsesWith(block ? block : ask("tileflow_sim_block"));
+    op->getResult(0).replaceAllUsesWith(block ? block
+                                              : ask("tileflow_sim_block"));
   else if (isa<gpu::ThreadIdOp>(op))
     op->getResult(0).replaceAllUsesWith(ask("tileflow_sim_thread"));
   else if (isa<gpu::BarrierOp>(op) && !block)
@@ -135,7 +142,8 @@ void KernelLowering::lowerForHost(Operation *op, Value block) {
 }
 
 LogicalResult KernelLowering::lower() {
-  ArrayRef<int32_t> threads = kernel.getKnownBlockSize().value_or(ArrayRef<int32_t>());
+  ArrayRef<int32_t> threads =
+      kernel.getKnownBlockSize().value_or(ArrayRef<int32_t>());
   if (threads.empty() || (target == Target::Cpu) != (threads.front() == 1))
     return kernel.emitError("this kernel was distributed for another target");
   builder.setLoc(kernel.getLoc());
@@ -143,29 +151,36 @@ LogicalResult KernelLowering::lower() {
 
   SmallVector<std::pair<Value, ArrayView>> arrays;
   Block &body = kernel.front();
-  for (BlockArgument argument : body.getArguments().take_front(kernel.getNumArguments())) {
+  for (BlockArgument argument :
+       body.getArguments().take_front(kernel.getNumArguments())) {
     if (isa<MemRefType>(argument.getType()))
       arrays.emplace_back(argument, unpackArray(argument));
     else
-      argument.replaceAllUsesWith(
-          builder.fromSlot(nextParameter(builder.getI64Type()), argument.getType()));
+      argument.replaceAllUsesWith(builder.fromSlot(
+          nextParameter(builder.getI64Type()), argument.getType()));
   }
   for (auto [buffer, offset] :
        llvm::zip(kernel.getWorkgroupAttributions(), getSharedOffsets(kernel)))
-    arrays.emplace_back(buffer, viewShared(cast<MemRefType>(buffer.getType()), offset));
+    arrays.emplace_back(buffer,
+                        viewShared(cast<MemRefType>(buffer.getType()), offset));
 
   Operation *end = LLVM::ReturnOp::create(builder, ValueRange());
   builder.setInsertionPoint(end);
   Value block;
   if (target == Target::Cpu) {
-    auto asIndex = [&](Value value) { return builder.fromSlot(value, builder.getIndexType()); };
-    Value first = asIndex(function.getArgument(1)), last = asIndex(function.getArgument(2));
-    auto loop = scf::ForOp::create(builder, first, last, asIndex(builder.getInt(1)));
+    auto asIndex = [&](Value value) {
+      return builder.fromSlot(value, builder.getIndexType());
+    };
+    Value first = asIndex(function.getArgument(1)),
+          last = asIndex(function.getArgument(2));
+    auto loop =
+        scf::ForOp::create(builder, first, last, asIndex(builder.getInt(1)));
     block = loop.getInductionVar();
     end = loop.getBody()->getTerminator();
   }
   body.getTerminator()->erase();
-  end->getBlock()->getOperations().splice(end->getIterator(), body.getOperations());
+  end->getBlock()->getOperations().splice(end->getIterator(),
+                                          body.getOperations());
 
   for (auto &[array, view] : arrays)
     if (failed(lowerAccesses(builder, array, view, target)))

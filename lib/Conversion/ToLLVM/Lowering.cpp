@@ -24,7 +24,8 @@ Value LLVMBuilder::toSlot(Value scalar) {
     return toInt64(scalar);
   unsigned bits = type.getIntOrFloatBitWidth();
   scalar = createOrFold<arith::BitcastOp>(getIntegerType(bits), scalar);
-  return bits == 64 ? scalar : arith::ExtUIOp::create(*this, getI64Type(), scalar);
+  return bits == 64 ? scalar
+                    : arith::ExtUIOp::create(*this, getI64Type(), scalar);
 }
 
 Value LLVMBuilder::fromSlot(Value slot, Type type) {

@@ -57,7 +57,8 @@ public:
   template <typename Op, typename... Arguments>
   Op createSymbol(Arguments &&...arguments) {
     OpBuilder detached(getContext());
-    Op op = Op::create(detached, getLoc(), std::forward<Arguments>(arguments)...);
+    Op op =
+        Op::create(detached, getLoc(), std::forward<Arguments>(arguments)...);
     symbols.insert(op, symbols.getOp()->getRegion(0).front().begin());
     return op;
   }

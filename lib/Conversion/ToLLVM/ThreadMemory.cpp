@@ -24,6 +24,7 @@ struct Instruction {
     auto vector = dyn_cast<VectorType>(type);
     return vector ? vector.getNumElements() : 1;
   }
+  bool isStreaming() const { return op->hasAttr(tile::kStreamingAttr); }
   int64_t getBytes() const { return getLength() * tile::getElementBytes(type); }
 
   Operation *op;
@@ -46,7 +47,8 @@ std::optional<Instruction> Instruction::match(Operation *op) {
           })
           .Case<memref::StoreOp, vector::StoreOp>([](auto store) {
             Value value = store.getValueToStore();
-            return Instruction{store, value.getType(), store.getIndices(), value};
+            return Instruction{store, value.getType(), store.getIndices(),
+                               value};
           })
           .Case([](memref::AtomicRMWOp atomic) {
             return Instruction{atomic, atomic.getType(), atomic.getIndices(),
@@ -75,14 +77,15 @@ std::optional<Instruction> Instruction::match(Operation *op) {
   return found;
 }
 
-/// Adds the constant parts of the subscripts last. A thread's accesses then share
-/// one address, and differ in the immediate offset of the instruction.
+/// Adds the constant parts of the subscripts last. A thread's accesses then
+/// share one address, and differ in the immediate offset of the instruction.
 static Value computeAddress(LLVMBuilder &builder, const ArrayView &view,
                             const Instruction &access) {
   Value varying = builder.getInt(0), fixed = varying, immediate = varying;
   auto accumulate = [&](Value &sum, Value index, Value stride) {
     sum = builder.createOrFold<arith::AddIOp>(
-        builder.createOrFold<arith::MulIOp>(builder.toInt64(index), stride), sum);
+        builder.createOrFold<arith::MulIOp>(builder.toInt64(index), stride),
+        sum);
   };
   for (auto [index, stride] : llvm::zip(access.indices, view.strides)) {
     auto sum = index.getDefiningOp<arith::AddIOp>();
@@ -100,12 +103,14 @@ static Value computeAddress(LLVMBuilder &builder, const ArrayView &view,
 }
 
 static void announce(LLVMBuilder &builder, const ArrayView &view,
-                     const Instruction &access, Value address, bool isConstant) {
+                     const Instruction &access, Value address,
+                     bool isConstant) {
   TileFlowAccessKind kind = isConstant ? TILEFLOW_LOAD_CONSTANT : TILEFLOW_LOAD;
   if (isa<memref::AtomicRMWOp>(access.op))
     kind = TILEFLOW_ATOMIC;
   else if (access.stored)
-    kind = access.op->hasAttr(tile::kScatterAttr) ? TILEFLOW_SCATTER : TILEFLOW_STORE;
+    kind = access.op->hasAttr(tile::kScatterAttr) ? TILEFLOW_SCATTER
+                                                  : TILEFLOW_STORE;
   Value site = builder.createStruct("access", /*isConstant=*/true, [&] {
     return SmallVector<Value>{
         builder.createString(df::atSourceLine(builder.getLoc(), view.name)),
@@ -122,14 +127,16 @@ static void announce(LLVMBuilder &builder, const ArrayView &view,
   for (auto [index, size] : llvm::zip(access.indices, view.sizes))
     require(builder.toInt64(index), size);
   if (access.getLength() > 1)
-    require(arith::AddIOp::create(builder, builder.toInt64(access.indices.back()),
+    require(arith::AddIOp::create(builder,
+                                  builder.toInt64(access.indices.back()),
                                   builder.getInt(access.getLength() - 1)),
             view.sizes.back());
   auto toWord = [&](Value flag) -> Value {
     return arith::ExtUIOp::create(builder, builder.getI32Type(), flag);
   };
   builder.call("tileflow_sim_access", nullptr,
-               {site, address, toWord(access.mask ? access.mask : builder.getInt(1, 1)),
+               {site, address,
+                toWord(access.mask ? access.mask : builder.getInt(1, 1)),
                 toWord(inBounds)});
 }
 
@@ -149,30 +156,43 @@ static Value createPredicated(LLVMBuilder &builder, const Instruction &access,
   SmallVector<Value> operands;
   for (int64_t position = 0; position < words; ++position) {
     registers += llvm::formatv("{0}${1}", position ? ", " : "", position).str();
-    constraints += llvm::formatv("{0}{1},", isLoad ? "=" : "", wordBits < 32 ? 'h' : 'r').str();
+    constraints +=
+        llvm::formatv("{0}{1},", isLoad ? "=" : "", wordBits < 32 ? 'h' : 'r')
+            .str();
     if (isLoad) {
-      code += llvm::formatv("mov.b{0} ${1}, 0; ", reg.getIntOrFloatBitWidth(), position).str();
+      code += llvm::formatv("mov.b{0} ${1}, 0; ", reg.getIntOrFloatBitWidth(),
+                            position)
+                  .str();
       continue;
     }
     Value part = vector::ExtractOp::create(
-        builder, LLVM::BitcastOp::create(builder, packed, access.stored), position);
-    operands.push_back(bytes == 1 ? arith::ExtUIOp::create(builder, reg, part) : part);
+        builder, LLVM::BitcastOp::create(builder, packed, access.stored),
+        position);
+    operands.push_back(bytes == 1 ? arith::ExtUIOp::create(builder, reg, part)
+                                  : part);
   }
-  operands.push_back(LLVM::AddrSpaceCastOp::create(builder, builder.getPointerType(1), address));
-  operands.push_back(access.mask);
-  std::string data = "{ " + registers + " }", where = "[$" + std::to_string(words) + "]";
-  code += llvm::formatv("@${0} {1}.global{2}.b{3} {4}, {5};", words + 1,
-                        isLoad ? "ld" : "st",
+  operands.push_back(LLVM::AddrSpaceCastOp::create(
+      builder, builder.getPointerType(1), address));
+  operands.push_back(access.mask ? access.mask : builder.getInt(1, 1));
+  std::string data = "{ " + registers + " }",
+              where = "[$" + std::to_string(words) + "]";
+  code += llvm::formatv("@${0} {1}{2}.b{3} {4}, {5};", words + 1,
+                        access.isStreaming() ? "ld.global.L2::128B"
+                        : isLoad             ? "ld.global"
+                                             : "st.global",
                         words > 1 ? ".v" + std::to_string(words) : "", wordBits,
-                        isLoad ? data : where, isLoad ? where : data).str();
+                        isLoad ? data : where, isLoad ? where : data)
+              .str();
 
   SmallVector<Type> results;
   if (isLoad)
-    results.push_back(words == 1 ? reg
-                                 : LLVM::LLVMStructType::getLiteral(
-                                       builder.getContext(), SmallVector<Type>(words, reg)));
+    results.push_back(
+        words == 1 ? reg
+                   : LLVM::LLVMStructType::getLiteral(
+                         builder.getContext(), SmallVector<Type>(words, reg)));
   auto assembly = LLVM::InlineAsmOp::create(
-      builder, results, operands, code, constraints + "l,b", /*has_side_effects=*/true,
+      builder, results, operands, code, constraints + "l,b",
+      /*has_side_effects=*/true,
       /*is_align_stack=*/false, LLVM::TailCallKind::None, nullptr, nullptr);
   if (!isLoad)
     return nullptr;
@@ -182,16 +202,19 @@ static Value createPredicated(LLVMBuilder &builder, const Instruction &access,
     Value part = assembly.getRes();
     if (words > 1)
       part = LLVM::ExtractValueOp::create(builder, part, position);
-    parts.push_back(bytes == 1 ? arith::TruncIOp::create(builder, word, part) : part);
+    parts.push_back(bytes == 1 ? arith::TruncIOp::create(builder, word, part)
+                               : part);
   }
-  return LLVM::BitcastOp::create(builder, access.type,
-                                 vector::FromElementsOp::create(builder, packed, parts));
+  return LLVM::BitcastOp::create(
+      builder, access.type,
+      vector::FromElementsOp::create(builder, packed, parts));
 }
 
 static Value createPlain(LLVMBuilder &builder, const Instruction &access,
                          Value address) {
   if (!access.stored)
-    return LLVM::LoadOp::create(builder, access.type, address, access.alignment);
+    return LLVM::LoadOp::create(builder, access.type, address,
+                                access.alignment);
   LLVM::StoreOp::create(builder, access.stored, address, access.alignment);
   return nullptr;
 }
@@ -202,14 +225,15 @@ static Value createMasked(LLVMBuilder &builder, const Instruction &access,
   Value zero = LLVM::ZeroOp::create(builder, access.type);
   if (isa<VectorType>(access.mask.getType())) {
     if (isLoad)
-      return LLVM::MaskedLoadOp::create(builder, access.type, address, access.mask,
-                                        zero, access.alignment);
+      return LLVM::MaskedLoadOp::create(builder, access.type, address,
+                                        access.mask, zero, access.alignment);
     LLVM::MaskedStoreOp::create(builder, access.stored, address, access.mask,
                                 access.alignment);
     return nullptr;
   }
-  auto branch = scf::IfOp::create(builder, isLoad ? TypeRange(access.type) : TypeRange(),
-                                  access.mask, /*withElseRegion=*/isLoad);
+  auto branch =
+      scf::IfOp::create(builder, isLoad ? TypeRange(access.type) : TypeRange(),
+                        access.mask, /*withElseRegion=*/isLoad);
   OpBuilder::InsertionGuard guard(builder);
   builder.setInsertionPointToStart(branch.thenBlock());
   Value loaded = createPlain(builder, access, address);
@@ -223,16 +247,26 @@ static Value createMasked(LLVMBuilder &builder, const Instruction &access,
 
 static std::optional<LLVM::AtomicBinOp> getNativeAtomic(Combiner combiner) {
   switch (combiner) {
-  case Combiner::addf: return LLVM::AtomicBinOp::fadd;
-  case Combiner::addi: return LLVM::AtomicBinOp::add;
-  case Combiner::andi: return LLVM::AtomicBinOp::_and;
-  case Combiner::ori: return LLVM::AtomicBinOp::_or;
-  case Combiner::xori: return LLVM::AtomicBinOp::_xor;
-  case Combiner::maxs: return LLVM::AtomicBinOp::max;
-  case Combiner::mins: return LLVM::AtomicBinOp::min;
-  case Combiner::maxu: return LLVM::AtomicBinOp::umax;
-  case Combiner::minu: return LLVM::AtomicBinOp::umin;
-  default: return std::nullopt;
+  case Combiner::addf:
+    return LLVM::AtomicBinOp::fadd;
+  case Combiner::addi:
+    return LLVM::AtomicBinOp::add;
+  case Combiner::andi:
+    return LLVM::AtomicBinOp::_and;
+  case Combiner::ori:
+    return LLVM::AtomicBinOp::_or;
+  case Combiner::xori:
+    return LLVM::AtomicBinOp::_xor;
+  case Combiner::maxs:
+    return LLVM::AtomicBinOp::max;
+  case Combiner::mins:
+    return LLVM::AtomicBinOp::min;
+  case Combiner::maxu:
+    return LLVM::AtomicBinOp::umax;
+  case Combiner::minu:
+    return LLVM::AtomicBinOp::umin;
+  default:
+    return std::nullopt;
   }
 }
 
@@ -241,44 +275,54 @@ static void createAtomic(LLVMBuilder &builder, memref::AtomicRMWOp atomic,
   constexpr auto kRelaxed = LLVM::AtomicOrdering::monotonic;
   Value term = atomic.getValue();
   Type type = term.getType();
-  if (auto native = getNativeAtomic(atomic.getKind()); native && !type.isInteger(1)) {
+  if (auto native = getNativeAtomic(atomic.getKind());
+      native && !type.isInteger(1)) {
     LLVM::AtomicRMWOp::create(builder, *native, address, term, kRelaxed, scope);
     return;
   }
   // Compare and swap, starting from a guess of 0.
   Type bits = builder.getIntegerType(8 * tile::getElementBytes(type));
-  auto loop = scf::WhileOp::create(builder, bits, builder.getInt(0, bits.getIntOrFloatBitWidth()),
-                                   nullptr, nullptr);
+  auto loop = scf::WhileOp::create(
+      builder, bits, builder.getInt(0, bits.getIntOrFloatBitWidth()), nullptr,
+      nullptr);
   OpBuilder::InsertionGuard guard(builder);
   builder.setInsertionPointToStart(loop.getBeforeBody());
   Value expected = loop.getBeforeArguments().front();
-  Value combined = arith::getReductionOp(atomic.getKind(), builder, atomic.getLoc(),
-                                         builder.fromSlot(builder.toSlot(expected), type), term);
+  Value combined = arith::getReductionOp(
+      atomic.getKind(), builder, atomic.getLoc(),
+      builder.fromSlot(builder.toSlot(expected), type), term);
   Value outcome = LLVM::AtomicCmpXchgOp::create(
-      builder, address, expected, builder.fromSlot(builder.toSlot(combined), bits),
-      kRelaxed, kRelaxed, scope);
+      builder, address, expected,
+      builder.fromSlot(builder.toSlot(combined), bits), kRelaxed, kRelaxed,
+      scope);
   Value seen = LLVM::ExtractValueOp::create(builder, outcome, 0);
   scf::ConditionOp::create(
-      builder, arith::CmpIOp::create(builder, arith::CmpIPredicate::ne, seen, expected), seen);
+      builder,
+      arith::CmpIOp::create(builder, arith::CmpIPredicate::ne, seen, expected),
+      seen);
   builder.setInsertionPointToStart(loop.getAfterBody());
   scf::YieldOp::create(builder, loop.getAfterArguments());
 }
 
-static void lowerTransfer(LLVMBuilder &builder, Instruction access, Value address,
-                          bool hasPredicates) {
+static void lowerTransfer(LLVMBuilder &builder, Instruction access,
+                          Value address, bool hasPredicates) {
   // In memory a bool is a byte, and an index an i64.
   Type type = access.type, element = getElementTypeOrSelf(type);
   if (element.isIndex() || element.isInteger(1))
     access.type = tile::withElementType(
         type, builder.getIntegerType(8 * tile::getElementBytes(type)));
   if (access.stored && element.isIndex())
-    access.stored = arith::IndexCastOp::create(builder, access.type, access.stored);
+    access.stored =
+        arith::IndexCastOp::create(builder, access.type, access.stored);
   else if (access.stored && element.isInteger(1))
     access.stored = arith::ExtUIOp::create(builder, access.type, access.stored);
 
-  Value loaded = !access.mask ? createPlain(builder, access, address)
-                 : hasPredicates ? createPredicated(builder, access, address)
-                                 : createMasked(builder, access, address);
+  Value loaded;
+  if (hasPredicates && (access.mask || access.isStreaming()))
+    loaded = createPredicated(builder, access, address);
+  else
+    loaded =
+        (access.mask ? createMasked : createPlain)(builder, access, address);
   if (!loaded)
     return;
   if (element.isIndex())
@@ -292,21 +336,25 @@ static void lowerTransfer(LLVMBuilder &builder, Instruction access, Value addres
 LogicalResult tileflow::lowerAccesses(LLVMBuilder &builder, Value array,
                                       const ArrayView &view, Target target) {
   bool isConstant = llvm::all_of(
-      array.getUsers(), llvm::IsaPred<memref::LoadOp, vector::LoadOp, vector::MaskedLoadOp>);
+      array.getUsers(),
+      llvm::IsaPred<memref::LoadOp, vector::LoadOp, vector::MaskedLoadOp>);
   for (Operation *op : llvm::make_early_inc_range(array.getUsers())) {
     std::optional<Instruction> access = Instruction::match(op);
     auto atomic = dyn_cast<memref::AtomicRMWOp>(op);
     if (!access || (atomic && !atomic->use_empty()) ||
-        (target != Target::Cpu && access->mask && isa<VectorType>(access->mask.getType())))
+        (target != Target::Cpu && access->mask &&
+         isa<VectorType>(access->mask.getType())))
       return op->emitOpError("is not an access that a thread can make");
     builder.moveTo(op);
     Value address = computeAddress(builder, view, *access);
     if (target == Target::Sim)
       announce(builder, view, *access, address, isConstant && !view.isShared);
     if (atomic)
-      createAtomic(builder, atomic, address, target == Target::Cuda ? "device" : "");
+      createAtomic(builder, atomic, address,
+                   target == Target::Cuda ? "device" : "");
     else
-      lowerTransfer(builder, *access, address, target == Target::Cuda && !view.isShared);
+      lowerTransfer(builder, *access, address,
+                    target == Target::Cuda && !view.isShared);
     op->erase();
   }
   return success();

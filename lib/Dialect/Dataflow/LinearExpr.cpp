@@ -70,8 +70,8 @@ LinearExpr::LinearExpr(AffineExpr expr, ValueRange operands, unsigned numDims) {
     auto binary = cast<AffineBinaryOpExpr>(expr);
     LinearExpr lhs(binary.getLHS(), operands, numDims);
     LinearExpr rhs(binary.getRHS(), operands, numDims);
-    *this = expr.getKind() == AffineExprKind::Add ? lhs + rhs
-                                                  : lhs * rhs.constant;
+    *this =
+        expr.getKind() == AffineExprKind::Add ? lhs + rhs : lhs * rhs.constant;
   }
 }
 
@@ -211,7 +211,8 @@ Value df::createRead(OpBuilder &builder, Location loc, Value array,
                      ArrayRef<LinearExpr> subscripts) {
   SmallVector<Value> operands;
   AffineMap map = toMap(builder, loc, subscripts, operands);
-  return ReadOp::create(builder, loc, getElementTypeOrSelf(array), array, map, operands);
+  return ReadOp::create(builder, loc, getElementTypeOrSelf(array), array, map,
+                        operands);
 }
 
 df::WriteOp df::createWrite(OpBuilder &builder, Location loc, Value value,

@@ -206,8 +206,9 @@ LogicalResult ReduceOp::verify() {
       return failure();
     shape[axis] = 1;
   }
-  bool fits = isa<TensorType>(getType()) ? getShape(getType()) == ArrayRef(shape)
-                                         : computeProduct(shape) == 1;
+  bool fits = isa<TensorType>(getType())
+                  ? getShape(getType()) == ArrayRef(shape)
+                  : computeProduct(shape) == 1;
   if (!fits || !broadcastsTo(getType(), source) ||
       getElementTypeOrSelf(getType()) != source.getElementType())
     return emitOpError("cannot reduce ") << source << " to " << getType();

@@ -38,13 +38,14 @@ bool Check::hoist() {
     return false;
   Check outer = *this;
   for (Value index : position->getBlock()->getArguments().take_front(
-           isa<scf::ForOp>(loop) ? 1 : position->getBlock()->getNumArguments())) {
+           isa<scf::ForOp>(loop) ? 1
+                                 : position->getBlock()->getNumArguments())) {
     std::optional<IndexRange> range = getIndexRange(index);
     int64_t factor = margin.getFactor(index);
     if (!range || (factor < 0 && !range->dense))
       return false;
-    outer.margin = outer.margin.substitute(
-        index, factor > 0 ? range->begin : range->end - 1);
+    outer.margin = outer.margin.substitute(index, factor > 0 ? range->begin
+                                                             : range->end - 1);
     outer.counts.push_back(range->end - range->begin);
   }
   auto isInvariant = [&](const LinearExpr &e) { return e.isInvariantIn(loop); };
@@ -64,7 +65,8 @@ static Value createHolds(OpBuilder &builder, const Check &check) {
   };
   Value holds = isAtLeastZero(check.margin);
   for (const LinearExpr &count : check.counts)
-    holds = arith::OrIOp::create(builder, loc, holds, isAtLeastZero(count * -1));
+    holds =
+        arith::OrIOp::create(builder, loc, holds, isAtLeastZero(count * -1));
   return holds;
 }
 
@@ -87,6 +89,30 @@ static void checkOnHost(const Check &check) {
           last = op;
   OpBuilder builder(last ? last->getNextNode() : &block->front());
   createAssert(builder, check.loc, createHolds(builder, check), check.array);
+}
+
+/// Ends the `while` loops of a kernel around a failed check. A skipped read
+/// gives 0, on which they might never end.
+static void stopLoopsUnless(Value holds, Operation *access) {
+  Location loc = access->getLoc();
+  for (auto loop = access->getParentOfType<scf::WhileOp>();
+       loop && loop->getParentOfType<df::MapOp>();
+       loop = loop->getParentOfType<scf::WhileOp>()) {
+    OpBuilder builder(loop);
+    Value allHeld =
+        df::createTransient(builder, loc, "in_range", holds.getType());
+    df::createWrite(
+        builder, loc,
+        arith::ConstantOp::create(builder, loc, builder.getBoolAttr(true)),
+        allHeld);
+    builder.setInsertionPoint(access);
+    df::createUpdate(builder, loc, Combiner::andi, holds, allHeld);
+    scf::ConditionOp test = loop.getConditionOp();
+    builder.setInsertionPoint(test);
+    test.getConditionMutable().set(
+        arith::AndIOp::create(builder, loc, test.getCondition(),
+                              df::createRead(builder, loc, allHeld)));
+  }
 }
 
 static void checkAccess(df::AccessOpInterface access,
@@ -119,6 +145,7 @@ static void checkAccess(df::AccessOpInterface access,
   }
   if (holds) {
     createAssert(builder, loc, holds, array);
+    stopLoopsUnless(holds, access);
     guardAccess(access, holds);
   }
 }

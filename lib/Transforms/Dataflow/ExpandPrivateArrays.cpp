@@ -55,8 +55,9 @@ static LogicalResult expand(df::TransientOp transient) {
     sizes.push_back(bound->materialize(builder, loc));
   }
 
-  Value shared = df::createTransient(builder, loc, transient.getName(),
-                                     transient.getType().getElementType(), sizes);
+  Value shared =
+      df::createTransient(builder, loc, transient.getName(),
+                          transient.getType().getElementType(), sizes);
   for (Operation *user : llvm::make_early_inc_range(transient->getUsers())) {
     auto access = dyn_cast<df::AccessOpInterface>(user);
     if (!access)

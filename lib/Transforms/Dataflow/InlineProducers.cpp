@@ -4,8 +4,8 @@
 // indices of its map, is a function of its subscripts. Each read can call that
 // function instead, if what it reads is still unchanged there.
 //
-// Producers are visited last to first, so each is cloned straight into its final
-// consumer, and the pass takes linear time on a chain.
+// Producers are visited last to first, so each is cloned straight into its
+// final consumer, and the pass takes linear time on a chain.
 //
 //===----------------------------------------------------------------------===//
 
@@ -116,7 +116,8 @@ bool Producer::analyze() {
     if (!point)
       return false;
     auto *use = llvm::find_if(uses, [&](Use &use) {
-      return use.point == *point && use.reads[0]->getBlock() == read->getBlock();
+      return use.point == *point &&
+             use.reads[0]->getBlock() == read->getBlock();
     });
     if (use == uses.end())
       uses.push_back({{read}, consumer, *point});

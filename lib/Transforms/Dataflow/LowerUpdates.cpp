@@ -34,11 +34,9 @@ static bool isPrivateScalar(Value array) {
          array.getParentRegion()->getParentOfType<df::MapOp>();
 }
 
-static bool uses(ArrayRef<Access> accesses, Value index) {
-  return llvm::any_of(accesses, [&](const Access &access) {
-    return llvm::any_of(access.subscripts, [&](const LinearExpr &subscript) {
-      return subscript.getFactor(index) != 0;
-    });
+static bool uses(const Access &access, Value index) {
+  return llvm::any_of(access.subscripts, [&](const LinearExpr &subscript) {
+    return subscript.getFactor(index) != 0;
   });
 }
 
@@ -52,62 +50,60 @@ static bool isInBounds(const Access &access, Operation *at) {
 }
 
 namespace {
-/// The updates of one array in a map, if they omit some of its indices.
+/// The updates in a map that have the same subscripts, which omit some of its
+/// indices.
 struct Reduction {
-  static std::optional<Reduction> match(df::MapOp map,
-                                        ArrayRef<Access> accesses);
-
-  /// Whether each value of the kept indices has one element to itself.
-  bool hasOneElement() const;
+  /// Whether the kept indices alone determine the element.
+  bool hasOneElement();
 
   df::MapOp reduceInInnerMap();
   void reduceFromCopies();
 
   df::MapOp map;
-  ArrayRef<Access> updates;
+  SmallVector<Access> updates;
   SmallVector<unsigned> kept = {}, omitted = {};
 };
 } // namespace
 
-std::optional<Reduction> Reduction::match(df::MapOp map,
-                                          ArrayRef<Access> accesses) {
+/// Adds the reductions among the accesses of `map` to one array.
+static void findReductions(df::MapOp map, ArrayRef<Access> accesses,
+                           SmallVectorImpl<Reduction> &reductions) {
   const Access &first = accesses.front();
   for (const Access &access : accesses)
     if (!isa<df::UpdateOp>(access.op) || access.array != first.array ||
-        getCombiner(access) != getCombiner(first) || access.isIndirect())
-      return std::nullopt;
-  if (isPrivateScalar(first.array))
-    return std::nullopt;
-  Reduction reduction{map, accesses};
-  for (auto [position, index] : llvm::enumerate(map.getIndices()))
-    (uses(accesses, index) ? reduction.kept : reduction.omitted)
-        .push_back(position);
-  if (reduction.omitted.empty())
-    return std::nullopt;
-  return reduction;
+        getCombiner(access) != getCombiner(first) ||
+        isPrivateScalar(access.array))
+      return;
+
+  for (const Access &update : accesses) {
+    auto *same = llvm::find_if(reductions, [&](const Reduction &reduction) {
+      return reduction.updates[0].array == update.array &&
+             reduction.updates[0].subscripts == update.subscripts;
+    });
+    if (same != reductions.end()) {
+      same->updates.push_back(update);
+      continue;
+    }
+    Reduction reduction{map, {update}};
+    for (auto [position, index] : llvm::enumerate(map.getIndices()))
+      (uses(update, index) ? reduction.kept : reduction.omitted)
+          .push_back(position);
+    if (!reduction.omitted.empty() && !update.isIndirect())
+      reductions.push_back(reduction);
+  }
 }
 
-bool Reduction::hasOneElement() const {
-  df::MapOp owner = map;
+bool Reduction::hasOneElement() {
   const Access &first = updates.front();
-  unsigned varyingDims = 0;
   for (LinearExpr rest : first.subscripts) {
-    unsigned indices = 0;
-    for (Value index : owner.getIndices()) {
-      indices += rest.getFactor(index) != 0;
+    for (Value index : map.getIndices())
       rest = rest.without(index);
-    }
-    if (indices > 1 || !rest.isInvariantIn(owner))
+    if (!rest.isInvariantIn(map))
       return false;
-    varyingDims += indices;
   }
-  // The element will be read even if no update happens.
-  return varyingDims >= kept.size() && owner.getNumResults() == 0 &&
-         llvm::all_of(updates,
-                      [&](const Access &update) {
-                        return update.subscripts == first.subscripts;
-                      }) &&
-         (first.isUnconditional() || isInBounds(first, owner.getYield()));
+  // The element will be updated even if no point does so.
+  return map.getNumResults() == 0 &&
+         (first.isUnconditional() || isInBounds(first, map.getYield()));
 }
 
 df::MapOp Reduction::reduceInInnerMap() {
@@ -120,11 +116,14 @@ df::MapOp Reduction::reduceInInnerMap() {
   OpBuilder builder(inner);
   Value slot = df::createTransient(builder, loc, df::getUserName(array),
                                    getElementTypeOrSelf(array));
-  df::createWrite(builder, loc, df::createRead(builder, loc, array, element),
+  df::createWrite(builder, loc,
+                  arith::getIdentityValue(first.getCombiner(),
+                                          getElementTypeOrSelf(array), builder,
+                                          loc),
                   slot);
   builder.setInsertionPointAfter(inner);
-  df::createWrite(builder, loc, df::createRead(builder, loc, slot), array,
-                  element);
+  df::createUpdate(builder, loc, first.getCombiner(),
+                   df::createRead(builder, loc, slot), array, element);
   for (const Access &update : updates)
     df::setElement(builder, cast<df::AccessOpInterface>(update.op), slot, {});
   return outer;
@@ -141,8 +140,13 @@ void Reduction::reduceFromCopies() {
     sizes.push_back(map.getExtents()[position]);
     owners.push_back(map.getIndices()[position]);
   }
-  for (unsigned dim = 0; dim < first.subscripts.size(); ++dim)
-    sizes.push_back(df::createSize(builder, loc, first.array, dim));
+  // A copy leaves out the dimensions that are fixed.
+  SmallVector<unsigned> dims;
+  for (auto [dim, subscript] : llvm::enumerate(first.subscripts))
+    if (!subscript.isInvariantIn(map) || !first.isUnconditional()) {
+      dims.push_back(dim);
+      sizes.push_back(df::createSize(builder, loc, first.array, dim));
+    }
   Value copies = df::createTransient(builder, loc, df::getUserName(first.array),
                                      type, sizes);
   Value identity =
@@ -153,14 +157,18 @@ void Reduction::reduceFromCopies() {
 
   builder.setInsertionPointAfter(map);
   createMap(builder, loc, sizes, [&](ValueRange indices) {
-    Subscripts element = df::toSubscripts(indices);
+    Subscripts copy = df::toSubscripts(indices), element = first.subscripts;
+    for (auto [dim, index] :
+         llvm::zip(dims, llvm::drop_begin(copy, owners.size())))
+      element[dim] = index;
     df::createUpdate(builder, loc, getCombiner(first),
-                     df::createRead(builder, loc, copies, element), first.array,
-                     ArrayRef(element).drop_front(owners.size()));
+                     df::createRead(builder, loc, copies, copy), first.array,
+                     element);
   });
   for (const Access &update : updates) {
     Subscripts element = df::toSubscripts(owners);
-    llvm::append_range(element, update.subscripts);
+    for (unsigned dim : dims)
+      element.push_back(update.subscripts[dim]);
     df::setElement(builder, cast<df::AccessOpInterface>(update.op), copies,
                    element);
   }
@@ -170,8 +178,7 @@ static void lowerReductions(df::MapOp map) {
   AccessSummary summary(map);
   SmallVector<Reduction> reductions;
   for (const auto &[array, accesses] : summary)
-    if (std::optional<Reduction> reduction = Reduction::match(map, accesses))
-      reductions.push_back(*reduction);
+    findReductions(map, accesses, reductions);
 
   // Reductions along different axes want different nests, so maps of their own.
   for (Reduction &other : reductions) {

@@ -59,8 +59,8 @@ static bool isRowKernel(df::MapOp map) {
 }
 
 /// Whether one kernel serves the inner maps of both as well as two would. Only
-/// a row kernel does with inner maps that run one after another: any other needs
-/// its one reduction spread over blocks.
+/// a row kernel does with inner maps that run one after another: any other
+/// needs its one reduction spread over blocks.
 static bool haveCompatibleNests(df::MapOp first, df::MapOp second,
                                 bool dependent) {
   if (first.getRank() != second.getRank())
@@ -92,6 +92,22 @@ bool Merger::shouldMerge(df::MapOp first, df::MapOp second) {
          });
 }
 
+static bool writesArgument(const AccessSummary &summary) {
+  return llvm::any_of(summary, [&](const auto &entry) {
+    return isa<BlockArgument>(entry.first) && summary.writes(entry.first);
+  });
+}
+
+/// Whether `op` may end the program, which then writes nothing more.
+static bool mayStop(Operation *op) {
+  return op
+      ->walk([](df::AssertOp check) {
+        return check->getParentOfType<df::MapOp>() ? WalkResult::advance()
+                                                   : WalkResult::interrupt();
+      })
+      .wasInterrupted();
+}
+
 bool Merger::bringTogether(df::MapOp first, df::MapOp second,
                            ArrayRef<Operation *> between) {
   auto canPassAll = [&](df::MapOp map) {
@@ -104,7 +120,8 @@ bool Merger::bringTogether(df::MapOp first, df::MapOp second,
     Operation *op = input.getDefiningOp();
     return !op || op->getBlock() != block || op->isBeforeInBlock(first);
   });
-  if (inputsAreReady && canPassAll(second)) {
+  if (inputsAreReady && canPassAll(second) &&
+      !(writesArgument(summarize(second)) && llvm::any_of(between, mayStop))) {
     second->moveAfter(first);
     return true;
   }

@@ -114,7 +114,8 @@ static void orientMap(df::MapOp kernel) {
   for (auto [position, old] : llvm::enumerate(order)) {
     map.getExtentsMutable()[position].set(extents[old]);
     BlockArgument index = body->getArgument(old);
-    index.replaceAllUsesWith(body->addArgument(index.getType(), index.getLoc()));
+    index.replaceAllUsesWith(
+        body->addArgument(index.getType(), index.getLoc()));
   }
   body->eraseArguments(0, order.size());
 }

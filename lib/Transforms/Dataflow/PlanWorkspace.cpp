@@ -20,8 +20,9 @@ static void plan(df::TransientOp transient) {
     for (Operation *user : views.pop_back_val().getUsers()) {
       if (isa<memref::DeallocOp>(user))
         return;
-      llvm::copy_if(user->getResults(), std::back_inserter(views),
-                    [](Value result) { return isa<MemRefType>(result.getType()); });
+      llvm::copy_if(
+          user->getResults(), std::back_inserter(views),
+          [](Value result) { return isa<MemRefType>(result.getType()); });
       user = block->findAncestorOpInBlock(*user);
       first = !first || user->isBeforeInBlock(first) ? user : first;
       last = last->isBeforeInBlock(user) ? user : last;

@@ -45,7 +45,8 @@ namespace {
 enum class FirstUse { None, Read, Write };
 } // namespace
 
-/// Read if the block may read the slot's old value, Write if it must replace it.
+/// Read if the block may read the slot's old value, Write if it must replace
+/// it.
 static FirstUse getFirstUse(Block *block, Value slot) {
   for (Operation *op : getUsersIn(block, slot)) {
     if (op->getNumRegions() == 0)
@@ -98,7 +99,8 @@ static bool isPromotable(df::TransientOp slot) {
     for (Operation *op = user->getParentOp(); op != slot->getParentOp();
          op = op->getParentOp()) {
       auto map = dyn_cast<df::MapOp>(op);
-      if (map ? !isa<df::ReadOp>(user) && (onHost || !getSoleCombiner(map, slot))
+      if (map ? !isa<df::ReadOp>(user) &&
+                    (onHost || !getSoleCombiner(map, slot))
               : !isa<scf::ForOp, scf::IfOp, scf::WhileOp>(op))
         return false;
     }
@@ -177,8 +179,9 @@ static Value promoteWithin(Block *block, Value slot, Value current) {
       if (auto read = dyn_cast<df::ReadOp>(op))
         read.replaceAllUsesWith(current);
       else if (auto update = dyn_cast<df::UpdateOp>(op); update && current)
-        current = arith::getReductionOp(update.getCombiner(), builder,
-                                        op->getLoc(), current, update.getValue());
+        current =
+            arith::getReductionOp(update.getCombiner(), builder, op->getLoc(),
+                                  current, update.getValue());
       else
         current = op->getOperand(0);
       op->erase();

@@ -23,7 +23,7 @@ static void snapshot(df::MapOp map, ArrayRef<Access> reads) {
   for (unsigned dim = 0; dim < source.size(); ++dim) {
     if (source[dim].isInvariantIn(map) &&
         llvm::all_of(reads, [&](const Access &read) {
-          return read.subscripts[dim] == source[dim];
+          return read.subscripts[dim] == source[dim] && read.isUnconditional();
         }))
       continue;
     dims.push_back(dim);
@@ -32,6 +32,16 @@ static void snapshot(df::MapOp map, ArrayRef<Access> reads) {
 
   Value copy = df::createTransient(builder, loc, df::getUserName(array),
                                    getElementTypeOrSelf(array), sizes);
+  // A fixed subscript may be out of range where the map is empty.
+  for (Value extent : map.getExtents())
+    if (dims.size() < source.size() &&
+        !isProvablyNonNegative(LinearExpr(extent) - 1, map))
+      builder.setInsertionPoint(
+          scf::IfOp::create(builder, loc,
+                            arith::CmpIOp::create(
+                                builder, loc, arith::CmpIPredicate::sgt, extent,
+                                createZero(builder, loc, extent.getType())))
+              .thenYield());
   createMap(builder, loc, sizes, [&](ValueRange indices) {
     for (auto [dim, index] : llvm::zip(dims, indices))
       source[dim] = LinearExpr(index);
@@ -60,7 +70,8 @@ static void snapshotCrossedReads(df::MapOp map) {
       if (crossed && seesOwnWrite)
         remarkMissed(read.op, "resolve-hazards",
                      "the points of this map are taken to use separate parts "
-                     "of '" + df::getUserName(root) + "', which is not proved");
+                     "of '" +
+                         df::getUserName(root) + "', which is not proved");
       else if (crossed)
         readsByView[read.array].push_back(read);
     }
@@ -78,11 +89,12 @@ static Value createOrdinal(OpBuilder &builder, df::MapOp map) {
     ordinal = arith::AddIOp::create(
         builder, loc, arith::MulIOp::create(builder, loc, ordinal, extent),
         index);
-  return arith::IndexCastOp::create(builder, loc, builder.getI64Type(), ordinal);
+  return arith::IndexCastOp::create(builder, loc, builder.getI64Type(),
+                                    ordinal);
 }
 
-/// Lets only the last point write each element, as NumPy does. Two maps ahead of
-/// the scatter clear the touched elements of a table, and vote in it.
+/// Lets only the last point write each element, as NumPy does. Two maps ahead
+/// of the scatter clear the touched elements of a table, and vote in it.
 static void orderScatter(df::MapOp map, const Access &write) {
   OpBuilder builder(map);
   Location loc = write.op->getLoc();
@@ -139,8 +151,9 @@ static void orderScatters(df::MapOp map) {
     for (const Access &access : accesses) {
       auto write = dyn_cast<df::WriteOp>(access.op);
       if (write && isDefinedInside(write.getValue(), map) &&
-          llvm::any_of(write.getMapOperands(),
-                       [&](Value index) { return dependsOnData(index, map); }) &&
+          llvm::any_of(
+              write.getMapOperands(),
+              [&](Value index) { return dependsOnData(index, map); }) &&
           mayCross(access, access, map.getRank()))
         orderScatter(map, access);
     }

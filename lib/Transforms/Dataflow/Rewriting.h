@@ -26,10 +26,11 @@ SmallVector<Operation *> getUsersIn(Block *block, Value value);
 df::MapOp createMap(OpBuilder &builder, Location loc, ValueRange extents,
                     function_ref<void(ValueRange)> fill);
 
-/// Replaces a map with no results by one over the indices at `outer`, around one
-/// over those at `inner`. Returns the two; with no `inner` they are the same.
-std::pair<df::MapOp, df::MapOp>
-nestMap(df::MapOp map, ArrayRef<unsigned> outer, ArrayRef<unsigned> inner);
+/// Replaces a map with no results by one over the indices at `outer`, around
+/// one over those at `inner`. Returns the two; with no `inner` they are the
+/// same.
+std::pair<df::MapOp, df::MapOp> nestMap(df::MapOp map, ArrayRef<unsigned> outer,
+                                        ArrayRef<unsigned> inner);
 
 /// Replaces `op` by a copy that has one more result, and returns that.
 Operation *appendResult(Operation *op, Type type);

@@ -1,7 +1,7 @@
 //===- Specialize.cpp - Variants of a kernel, and their guards ------------===//
 //
-// A variant is a copy of a kernel that sees its arrays through views whose types
-// and operands carry what the guard checked: a unit stride, collapsed
+// A variant is a copy of a kernel that sees its arrays through views whose
+// types and operands carry what the guard checked: a unit stride, collapsed
 // dimensions, aligned rows. Later passes need to know nothing of guards.
 //
 //===----------------------------------------------------------------------===//
@@ -83,7 +83,8 @@ static bool canCollapse(df::MapOp kernel, df::MapOp map, unsigned count) {
   Subscripts run = df::toSubscripts(indices);
   auto uses = [&](ArrayRef<LinearExpr> subscripts) {
     return llvm::any_of(subscripts, [&](const LinearExpr &subscript) {
-      return llvm::any_of(indices, [&](Value i) { return subscript.getFactor(i); });
+      return llvm::any_of(indices,
+                          [&](Value i) { return subscript.getFactor(i); });
     });
   };
   for (const auto &[array, accesses] : AccessSummary(kernel)) {
@@ -106,12 +107,14 @@ static bool canAlign(df::MapOp kernel) {
     for (const Access &access : accesses) {
       BlockArgument index = getContiguousIndex(access);
       int64_t bytes = tile::getElementBytes(array.getType());
-      if (index && (getDivisor(access.subscripts.back() - LinearExpr(index)) *
-                            bytes < tile::kVectorBytes ||
-                    isa<df::UpdateOp>(access.op)))
+      if (index &&
+          (getDivisor(access.subscripts.back() - LinearExpr(index)) * bytes <
+               tile::kVectorBytes ||
+           isa<df::UpdateOp>(access.op)))
         return false;
     }
-  return !kernel.walk([](LoopLikeOpInterface) { return WalkResult::interrupt(); })
+  return !kernel
+              .walk([](LoopLikeOpInterface) { return WalkResult::interrupt(); })
               .wasInterrupted();
 }
 
@@ -123,7 +126,8 @@ void VariantBuilder::require(arith::CmpIPredicate predicate, Value lhs,
 
 /// Returns the value in a form that shows the divisor.
 Value VariantBuilder::requireMultiple(Value value, int64_t divisor) {
-  Value rounded = arith::AndIOp::create(builder, loc, value, constant(-divisor));
+  Value rounded =
+      arith::AndIOp::create(builder, loc, value, constant(-divisor));
   require(arith::CmpIPredicate::eq, rounded, value);
   return rounded;
 }
@@ -183,7 +187,8 @@ Value VariantBuilder::build() {
     for (const Access &access : accesses) {
       Value &view = views[access.array];
       if (!view)
-        view = createView(access.array, ArrayRef(extents).take_back(collapses ? count : 0));
+        view = createView(access.array,
+                          ArrayRef(extents).take_back(collapses ? count : 0));
       Subscripts element = access.subscripts;
       if (collapses)
         element.erase(element.end() - count, element.end() - 1);
@@ -191,8 +196,9 @@ Value VariantBuilder::build() {
                      element);
       hasRows |= element.size() > 1;
     }
-    widestVector = std::max(
-        widestVector, tile::kVectorBytes / tile::getElementBytes(array.getType()));
+    widestVector =
+        std::max(widestVector,
+                 tile::kVectorBytes / tile::getElementBytes(array.getType()));
   }
 
   if (count > 1) {
@@ -209,7 +215,8 @@ Value VariantBuilder::build() {
   // Every map that runs along rows ends on a whole vector, so its last tile is
   // masked by vectors too.
   for (BlockArgument index : getContiguousIndices(kernel)) {
-    OpOperand &extent = getOwner(index).getExtentsMutable()[index.getArgNumber()];
+    OpOperand &extent =
+        getOwner(index).getExtentsMutable()[index.getArgNumber()];
     if (!hasRows || isDefinedInside(extent.get(), kernel))
       continue;
     if (avoidShortRows)
@@ -257,7 +264,8 @@ struct Specialize : tileflow::impl::SpecializePassBase<Specialize> {
       df::MapOp copy = kernel;
       if (variant.memory != Memory::Strided) {
         copy = cast<df::MapOp>(builder.clone(*kernel));
-        Value guard = VariantBuilder(copy, variant, gpu && widths.empty()).build();
+        Value guard =
+            VariantBuilder(copy, variant, gpu && widths.empty()).build();
         auto branch = scf::IfOp::create(builder, kernel.getLoc(), guard,
                                         /*withElseRegion=*/true);
         copy->moveBefore(branch.thenYield());
@@ -298,8 +306,9 @@ struct Specialize : tileflow::impl::SpecializePassBase<Specialize> {
     if (stem.empty() || llvm::isDigit(stem.front()))
       stem.insert(0, "_");
     for (auto [number, kernel] : llvm::enumerate(getOutermostMaps(program))) {
-      kernel->setAttr(df::kKernelAttr, StringAttr::get(&getContext(),
-                                                       stem + "_" + Twine(number)));
+      kernel->setAttr(
+          df::kKernelAttr,
+          StringAttr::get(&getContext(), stem + "_" + Twine(number)));
       if (!kernel.getWidths())
         specialize(kernel);
     }

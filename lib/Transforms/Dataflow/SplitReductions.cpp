@@ -23,7 +23,8 @@ static df::MapOp getSplittable(df::MapOp kernel) {
   SmallVector<df::MapOp> inner = getOutermostMaps(kernel);
   if (inner.size() != 1 || inner[0]->getParentOp() != kernel ||
       inner[0].getNumResults() == 0 || inner[0].getRank() == 0 ||
-      !inner[0].getWidths() || isDefinedInside(inner[0].getExtents()[0], kernel))
+      !inner[0].getWidths() ||
+      isDefinedInside(inner[0].getExtents()[0], kernel))
     return nullptr;
   AccessSummary summary(inner[0]);
   for (Operation *op = inner[0]->getPrevNode(); op; op = op->getPrevNode()) {
@@ -72,14 +73,17 @@ private:
 
 void Splitter::chooseParts() {
   // Enough blocks to fill the device, each with enough tiles to be worthwhile.
-  int64_t wantedBlocks = gpu ? 2048 : 64, leastTiles = gpu ? 8 : 512;
+  // On a GPU they must all be resident at once: a short second wave is a long
+  // tail.
+  int64_t wantedBlocks = gpu ? 1024 : 64, leastTiles = gpu ? 8 : 512;
 
   Value one = constant(1), blocks = one;
   auto countTiles = [&](Value extent, int64_t width) {
     return compute<arith::CeilDivUIOp>(compute<arith::MaxSIOp>(extent, one),
                                        constant(width));
   };
-  for (auto [extent, width] : llvm::zip(kernel.getExtents(), *kernel.getWidths()))
+  for (auto [extent, width] :
+       llvm::zip(kernel.getExtents(), *kernel.getWidths()))
     blocks = compute<arith::MulIOp>(blocks, countTiles(extent, width));
   ArrayRef<int64_t> widths = *reduction.getWidths();
   Value tiles = countTiles(reduction.getExtents()[0], widths[0]);
@@ -95,8 +99,8 @@ void Splitter::chooseParts() {
       compute<arith::CeilDivUIOp>(tiles, compute<arith::MaxUIOp>(wanted, one));
   parts = compute<arith::CeilDivUIOp>(tiles, tilesPerPart);
   partSize = compute<arith::MulIOp>(tilesPerPart, constant(widths[0]));
-  isSplit = arith::CmpIOp::create(builder, loc, arith::CmpIPredicate::sgt, parts,
-                                  one);
+  isSplit = arith::CmpIOp::create(builder, loc, arith::CmpIPredicate::sgt,
+                                  parts, one);
 }
 
 void Splitter::createFinalKernel() {
@@ -109,9 +113,9 @@ void Splitter::createFinalKernel() {
   Operation *old = mapping.lookup(reduction.getOperation());
 
   builder.setInsertionPoint(old);
-  auto combined = df::MapOp::create(builder, loc, parts,
-                                    cast<df::MapOp>(old).getInits(),
-                                    reduction.getCombinerKinds());
+  auto combined =
+      df::MapOp::create(builder, loc, parts, cast<df::MapOp>(old).getInits(),
+                        reduction.getCombinerKinds());
   builder.setInsertionPoint(combined.getYield());
   Subscripts element = df::toSubscripts(combined.getIndices());
   llvm::append_range(element, df::toSubscripts(final.getIndices()));
@@ -122,8 +126,9 @@ void Splitter::createFinalKernel() {
   old->erase();
 
   auto variant = kernel->getAttrOfType<StringAttr>(df::kVariantAttr);
-  final->setAttr(df::kVariantAttr,
-                 builder.getStringAttr((variant ? variant.str() + "_" : "") + "final"));
+  final->setAttr(
+      df::kVariantAttr,
+      builder.getStringAttr((variant ? variant.str() + "_" : "") + "final"));
   final->setAttr(df::kWhenAttr,
                  builder.getStringAttr("the reduction was spread over blocks"));
   chooseWidths(final, Memory::Strided, gpu);
@@ -157,7 +162,8 @@ void Splitter::restrictToPart() {
   index.replaceAllUsesExcept(whole, whole);
 
   builder.setInsertionPointAfter(reduction);
-  auto branch = scf::IfOp::create(builder, loc, isSplit, /*withElseRegion=*/true);
+  auto branch =
+      scf::IfOp::create(builder, loc, isSplit, /*withElseRegion=*/true);
   while (branch->getNextNode() != kernel.getYield())
     branch->getNextNode()->moveBefore(branch.elseYield());
   builder.setInsertionPoint(branch.thenYield());
@@ -172,12 +178,14 @@ void Splitter::split() {
       arith::SelectOp::create(builder, loc, isSplit, parts, constant(0))};
   llvm::append_range(sizes, kernel.getExtents());
   for (Type type : reduction.getResultTypes())
-    partials.push_back(df::createTransient(builder, loc, "partial", type, sizes));
+    partials.push_back(
+        df::createTransient(builder, loc, "partial", type, sizes));
   createFinalKernel();
   restrictToPart();
 }
 
-/// Makes a sum or product of 16-bit floats accumulate in 32 bits, as NumPy does.
+/// Makes a sum or product of 16-bit floats accumulate in 32 bits, as NumPy
+/// does.
 static void widenAccumulators(df::MapOp map) {
   OpBuilder builder(map);
   for (auto [result, init, term] :
@@ -193,7 +201,8 @@ static void widenAccumulators(df::MapOp map) {
     }
     result.setType(wide);
     builder.setInsertionPointAfter(map);
-    auto rounded = arith::TruncFOp::create(builder, map.getLoc(), narrow, result);
+    auto rounded =
+        arith::TruncFOp::create(builder, map.getLoc(), narrow, result);
     result.replaceAllUsesExcept(rounded, rounded);
   }
 }
@@ -206,7 +215,8 @@ struct SplitReductions
   void runOnOperation() override {
     getOperation().walk(widenAccumulators);
     for (df::MapOp kernel : getOutermostMaps(getOperation()))
-      if (df::MapOp reduction = kernel.getWidths() ? getSplittable(kernel) : nullptr)
+      if (df::MapOp reduction =
+              kernel.getWidths() ? getSplittable(kernel) : nullptr)
         Splitter(kernel, reduction, gpu).split();
   }
 };

@@ -105,7 +105,8 @@ int64_t Profile::getUnroll(Memory memory) const {
                                              : std::min<int64_t>(2 * vector, 8);
   int64_t least = memory == Memory::Aligned ? vector : 1;
   int64_t affordable = 640 / std::max<int64_t>(work, 1);
-  return std::max<int64_t>(least, llvm::bit_floor<uint64_t>(std::min(wanted, affordable)));
+  return std::max<int64_t>(
+      least, llvm::bit_floor<uint64_t>(std::min(wanted, affordable)));
 }
 
 /// Spreads `elements` over the last indices of a map, at most `first` on the
@@ -129,15 +130,15 @@ static void chooseForGpu(df::MapOp kernel, Memory memory) {
   if (profile.leaves.empty()) {
     // A transposition wants whole lines of memory along both indices.
     if (profile.contiguous.size() > 1 && memory != Memory::Strided) {
-      int64_t side = unroll >= 8 ? 64 : 32;
-      fitWidth(profile.contiguous[0], side);
-      fitWidth(profile.contiguous[1], side);
+      // Writes that end inside a line cost most, so their side is the long one.
+      fitWidth(profile.contiguous[0], std::max<int64_t>(16 * unroll, 32));
+      fitWidth(profile.contiguous[1], tile::kWarpSize);
       return;
     }
     // The rows of a general tile are short, which suits narrow arrays too.
     int64_t row = memory == Memory::Strided ? 8
-                  : profile.isStencil       ? kThreads
-                                            : kThreads * std::max<int64_t>(vector, 1);
+                  : profile.isStencil ? kThreads
+                                      : kThreads * std::max<int64_t>(vector, 1);
     return spread(kernel, std::min(row, elements), elements);
   }
 
@@ -145,10 +146,11 @@ static void chooseForGpu(df::MapOp kernel, Memory memory) {
   int64_t outer = 1;
   if (kernel.getRank() && !isRagged(kernel)) {
     bool isColumnwise = !profile.contiguous.empty() && !isRowwise(kernel);
-    outer = fitWidth(kernel.getIndices().back(),
-                     memory == Memory::Strided ? 16
-                     : isColumnwise ? tile::kWarpSize * std::max<int64_t>(vector, 4)
-                                    : kThreads / tile::kWarpSize);
+    outer =
+        fitWidth(kernel.getIndices().back(),
+                 memory == Memory::Strided ? 16
+                 : isColumnwise ? tile::kWarpSize * std::max<int64_t>(vector, 4)
+                                : kThreads / tile::kWarpSize);
   }
   for (df::MapOp leaf : profile.leaves)
     spread(leaf, elements / outer, elements / outer);
@@ -191,9 +193,10 @@ static df::MapOp stripMine(df::MapOp kernel,
 static void chooseForCpu(df::MapOp kernel, Memory memory) {
   Profile profile(kernel);
   int64_t vectors = profile.work > 100 ? 1 : 2;
-  int64_t width = memory == Memory::Strided
-                      ? 1
-                      : vectors * 32 / std::max<int64_t>(profile.elementBytes, 2);
+  int64_t width =
+      memory == Memory::Strided
+          ? 1
+          : vectors * 32 / std::max<int64_t>(profile.elementBytes, 2);
   if (!profile.leaves.empty()) {
     if (profile.contiguous.empty() || isRowwise(kernel) || isRagged(kernel))
       for (df::MapOp leaf : profile.leaves)

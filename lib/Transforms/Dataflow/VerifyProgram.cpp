@@ -69,9 +69,10 @@ static LogicalResult verifyProgram(func::FuncOp program) {
              << df::getUserName(argument) << "' has type " << type
              << ", which is neither a scalar nor a strided array";
   }
-  return failure(program.getBody()
-                     .walk([](Operation *op) -> WalkResult { return verifyOp(op); })
-                     .wasInterrupted());
+  return failure(
+      program.getBody()
+          .walk([](Operation *op) -> WalkResult { return verifyOp(op); })
+          .wasInterrupted());
 }
 
 namespace {

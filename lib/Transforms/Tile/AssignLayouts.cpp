@@ -1,8 +1,9 @@
 //===- AssignLayouts.cpp - Give every tile a layout -----------------------===//
 //
-// The kernel's largest tile gets the layout that suits its heaviest traffic, and
-// each other tile the restriction of that layout to its shape. So elementwise
-// ops and broadcasts never move data, and there are no conversions to clean up.
+// The kernel's largest tile gets the layout that suits its heaviest traffic,
+// and each other tile the restriction of that layout to its shape. So
+// elementwise ops and broadcasts never move data, and there are no conversions
+// to clean up.
 //
 //===----------------------------------------------------------------------===//
 
@@ -70,7 +71,8 @@ static DenseMap<unsigned, Demands> collectDemands(tile::KernelOp kernel) {
       for (int64_t axis : reduce.getAxes())
         byRank[reduce.getSource().getType().getRank()].reduced[axis] = true;
     auto access = dyn_cast<tile::AccessOpInterface>(op);
-    if (std::optional<unsigned> axis = access ? access.getRowAxis() : std::nullopt) {
+    if (std::optional<unsigned> axis =
+            access ? access.getRowAxis() : std::nullopt) {
       Type type = access.getValue().getType();
       Demands &demands = byRank[tile::getShape(type).size()];
       // Only a load can take a detour through another layout.
@@ -84,10 +86,11 @@ static DenseMap<unsigned, Demands> collectDemands(tile::KernelOp kernel) {
   return byRank;
 }
 
-/// Hands out the bits of a tile: a vector along `rowAxis` to registers, the next
-/// bits of that axis to lanes, then warps, and what is left to registers.
+/// Hands out the bits of a tile: a vector along `rowAxis` to registers, the
+/// next bits of that axis to lanes, then warps, and what is left to registers.
 static LayoutAttr createLayout(MLIRContext *context, const Demands &demands,
-                               unsigned rowAxis, int64_t vector, int64_t warps) {
+                               unsigned rowAxis, int64_t vector,
+                               int64_t warps) {
   // The bits of each axis that are still free are [low, high).
   SmallVector<int> low(demands.shape.size(), 0), high;
   for (int64_t size : demands.shape)
@@ -112,12 +115,13 @@ static LayoutAttr createLayout(MLIRContext *context, const Demands &demands,
     for (int axis : order)
       take(lanes, axis, laneCount);
     lanes.resize(laneCount);
-    // Warps that split a reduction must meet in shared memory. Across rows they
-    // take the top bits, which leaves each thread adjacent rows of a stencil.
+    // Warps that split a reduction must meet in shared memory. They take the
+    // top bits, so that a warp has whole cache lines, and adjacent rows of a
+    // stencil.
     for (bool reduced : {false, true})
       for (int axis : order)
         if (demands.reduced[axis] == reduced)
-          take(warpBits, axis, llvm::Log2_64(warps), axis != int(rowAxis));
+          take(warpBits, axis, llvm::Log2_64(warps), /*fromTop=*/true);
     warpBits.resize(llvm::Log2_64(warps));
   }
   for (int axis : order)
@@ -127,14 +131,16 @@ static LayoutAttr createLayout(MLIRContext *context, const Demands &demands,
 
 static Type withLayout(Type type, LayoutAttr whole) {
   auto tile = dyn_cast<RankedTensorType>(type);
-  return tile ? tile.cloneWithEncoding(whole.restrictTo(tile.getShape())) : type;
+  return tile ? tile.cloneWithEncoding(whole.restrictTo(tile.getShape()))
+              : type;
 }
 
 static void setLayout(Value value, LayoutAttr whole) {
   value.setType(withLayout(value.getType(), whole));
   if (auto constant = value.getDefiningOp<arith::ConstantOp>())
     if (auto elements = dyn_cast<DenseElementsAttr>(constant.getValue()))
-      constant.setValueAttr(elements.reshape(cast<ShapedType>(value.getType())));
+      constant.setValueAttr(
+          elements.reshape(cast<ShapedType>(value.getType())));
 }
 
 /// Whether a tile comes from positions and scalars alone.
@@ -183,8 +189,9 @@ struct AssignLayouts : tileflow::impl::AssignLayoutsPassBase<AssignLayouts> {
     for (const auto &[rank, demands] : byRank)
       elements = std::max(elements, computeProduct(demands.shape));
     int64_t warpsWorth = elements / tile::kWarpSize;
-    return std::clamp(std::max(std::min<int64_t>(warpsWorth, 4), warpsWorth / 16),
-                      int64_t(1), tile::kMaxWarps);
+    return std::clamp(
+        std::max(std::min<int64_t>(warpsWorth, 4), warpsWorth / 16), int64_t(1),
+        tile::kMaxWarps);
   }
 
   void runOnOperation() override {
@@ -231,7 +238,8 @@ struct AssignLayouts : tileflow::impl::AssignLayoutsPassBase<AssignLayouts> {
       DenseMap<Type, int64_t> grown = buffers;
       int64_t &bytes = grown[getElementTypeOrSelf(load.getType())];
       bytes = std::max(bytes, getBytes(load.getType()));
-      if (llvm::sum_of(llvm::make_second_range(grown)) > tile::kMaxSharedBytes * 2 / 3)
+      if (llvm::sum_of(llvm::make_second_range(grown)) >
+          tile::kMaxSharedBytes * 2 / 3)
         return;
       buffers = grown;
       loadAcross(load, layoutAlong(demands, *axis));

@@ -1,8 +1,8 @@
 //===- InsertBarriers.cpp - Order the accesses of a block -----------------===//
 //
 // A kernel's ops take effect in order for the whole block. Two accesses to one
-// array, of which one writes, therefore need a barrier between them, unless each
-// element that both touch belongs to one thread in both.
+// array, of which one writes, therefore need a barrier between them, unless
+// each element that both touch belongs to one thread in both.
 //
 //===----------------------------------------------------------------------===//
 
@@ -27,8 +27,8 @@ using Pending = SetVector<Operation *>;
 
 static bool writes(Operation *access) { return access->getNumResults() == 0; }
 
-/// Whether the origins along `dim` differ by a multiple of `period`, in whichever
-/// iterations of whichever loops the accesses run.
+/// Whether the origins along `dim` differ by a multiple of `period`, in
+/// whichever iterations of whichever loops the accesses run.
 static bool areCongruent(TileAccess a, TileAccess b, unsigned dim,
                          int64_t period) {
   if (!a.getOrigin()[dim].getType().isIndex() ||
@@ -42,7 +42,8 @@ static bool areCongruent(TileAccess a, TileAccess b, unsigned dim,
   return getDivisor(ours - theirs) >= period;
 }
 
-/// Whether an element's subscripts determine its thread, alike in both accesses.
+/// Whether an element's subscripts determine its thread, alike in both
+/// accesses.
 static bool haveSameOwners(TileAccess a, TileAccess b) {
   tile::LayoutAttr ours = tile::getLayout(a.getValue().getType()),
                    theirs = tile::getLayout(b.getValue().getType());
@@ -56,13 +57,14 @@ static bool haveSameOwners(TileAccess a, TileAccess b) {
   return llvm::all_of(ours.getThreadBits(), [&](tile::LayoutBit bit) {
     if (bit.isCopy())
       return writes(a) && writes(b);
-    return llvm::any_of(llvm::seq<unsigned>(a.getOrigin().size()), [&](unsigned dim) {
-      for (unsigned axis = 0; axis < rank; ++axis)
-        for (TileAccess access : {a, b})
-          if (access.getStep(dim, axis) != (int(axis) == bit.axis))
-            return false;
-      return areCongruent(a, b, dim, int64_t(2) << bit.bit);
-    });
+    return llvm::any_of(
+        llvm::seq<unsigned>(a.getOrigin().size()), [&](unsigned dim) {
+          for (unsigned axis = 0; axis < rank; ++axis)
+            for (TileAccess access : {a, b})
+              if (access.getStep(dim, axis) != (int(axis) == bit.axis))
+                return false;
+          return areCongruent(a, b, dim, int64_t(2) << bit.bit);
+        });
   });
 }
 
@@ -70,10 +72,12 @@ static bool isHazard(TileAccess a, TileAccess b) {
   if (a.getArray() != b.getArray() || !(writes(a) || writes(b)))
     return false;
   // A fault flag is only ever set.
-  if (a.getOrigin().empty() && isa<tile::ScatterOp>(a) && isa<tile::ScatterOp>(b) &&
+  if (a.getOrigin().empty() && isa<tile::ScatterOp>(a) &&
+      isa<tile::ScatterOp>(b) &&
       a.getValue().getDefiningOp<arith::ConstantOp>())
     return false;
-  auto first = dyn_cast<tile::AtomicOp>(*a), second = dyn_cast<tile::AtomicOp>(*b);
+  auto first = dyn_cast<tile::AtomicOp>(*a),
+       second = dyn_cast<tile::AtomicOp>(*b);
   if (first && second && first.getCombiner() == second.getCombiner())
     return false;
   return !haveSameOwners(a, b);

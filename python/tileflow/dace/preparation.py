@@ -11,7 +11,7 @@ from dace.sdfg import nodes
 from dace.sdfg.state import SDFGState
 from dace.transformation.passes.simplification.control_flow_raising import ControlFlowRaising
 
-from tileflow.dace import library, structure
+from tileflow.dace import library, ordering, structure
 from tileflow.dace.datatypes import element_type
 from tileflow.dace.locations import node_location
 from tileflow.mlir.builder import Builder
@@ -28,9 +28,11 @@ def prepare(b: Builder, sdfg: dace.SDFG) -> dace.SDFG:
         for nested in sdfg.all_sdfgs_recursive()
         for block in structure.walk(nested)
     )
-    if not unstructured and not _unexpanded(sdfg):
+    if not unstructured and not _unexpanded(sdfg) and not _false_views(sdfg):
         return sdfg
     sdfg = _with_structure(sdfg) if unstructured else _copy(sdfg)
+    for state, node in _false_views(sdfg):
+        state.sdfg.arrays[node.data] = node.desc(state.sdfg).as_array()
     while pending := _unexpanded(sdfg):
         for state, node in pending:
             with b.at(node_location(state, node)):
@@ -60,6 +62,17 @@ def _nodes(sdfg: dace.SDFG) -> Iterator[tuple[SDFGState, nodes.Node]]:
     for nested in sdfg.all_sdfgs_recursive():
         for state in nested.all_states():
             yield from ((state, node) for node in state.nodes())
+
+
+def _false_views(sdfg: dace.SDFG) -> list[tuple[SDFGState, nodes.AccessNode]]:
+    """Transients that DaCe's simplification made views of the array they are combined into."""
+    return [
+        (state, node)
+        for state, node in _nodes(sdfg)
+        if ordering.is_view(state, node)
+        and any(edge.src_conn == "views" and edge.data.wcr for edge in state.out_edges(node))
+        and not any(edge.data.wcr for edge in state.in_edges(node))
+    ]
 
 
 def _unexpanded(sdfg: dace.SDFG) -> list[tuple[SDFGState, nodes.LibraryNode]]:

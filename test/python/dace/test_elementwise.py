@@ -164,7 +164,7 @@ def test_transcendental_functions(dtype, target):
     ],
 )
 def test_promotion(left, right, target):
-    check([*ANY_TYPE[:8], "x - y", "x // y", "x * 0.1 + y"], *pairs(left, right), target)
+    check([*ANY_TYPE[:8], "x - y", "x // y", "(x + 0.1) * y"], *pairs(left, right), target)
 
 
 @pytest.mark.parametrize("dtype", [np.bool_, np.int8, np.uint32, np.uint64, np.float16, np.float64])

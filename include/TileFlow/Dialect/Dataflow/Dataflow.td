@@ -66,8 +66,8 @@ def Dataflow_MapOp : Dataflow_Op<"map", [
 
     Points do not communicate: a read sees what this point wrote, or else the
     array as it was before the map. Several points may change one element only
-    by `df.update` with one combiner, or by `df.write` through an index read
-    from data, where the last in row-major order wins.
+    by `df.update` with one combiner, or by one `df.write` through an index
+    read from data, where the last in row-major order wins.
 
     Each `reduce` entry gives a result: its initial value combined with what
     every point yields.

@@ -43,6 +43,9 @@ inline constexpr StringLiteral kMultipleOfAttr = "tile.multiple_of";
 /// Marks a per-thread store that came from a tile.scatter.
 inline constexpr StringLiteral kScatterAttr = "tile.scatter";
 
+/// Marks a per-thread load whose neighbours in memory are about to be read too.
+inline constexpr StringLiteral kStreamingAttr = "tile.streaming";
+
 /// The shape of a tile; a scalar has none.
 ArrayRef<int64_t> getShape(Type type);
 
