@@ -2,6 +2,7 @@
 
 #include "TileFlow/Dialect/Combiner.h"
 #include "TileFlow/Dialect/Dataflow/Dataflow.h"
+#include "TileFlow/Dialect/Tile/Tile.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -337,6 +338,13 @@ LogicalResult MapOp::verifyRegions() {
       if (width < 1 || !llvm::isPowerOf2_64(width))
         return emitOpError("has width ")
                << width << ", which is not a power of two";
+    unsigned bits = 0;
+    for (MapOp map = *this; map; map = map->getParentOfType<MapOp>())
+      for (int64_t width : map.getWidths().value_or(ArrayRef<int64_t>()))
+        bits += llvm::Log2_64(width);
+    if (bits > llvm::Log2_64(tile::kMaxTileElements))
+      return emitOpError("has a tile of more than ")
+             << tile::kMaxTileElements << " elements";
   }
   return verifyYield(*this);
 }

@@ -54,7 +54,8 @@ SmallVector<LayoutBit> LayoutAttr::getThreadBits() const {
 
 LayoutAttr LayoutAttr::restrictTo(ArrayRef<int64_t> shape) const {
   auto exists = [&](LayoutBit bit) {
-    return !bit.isCopy() && (int64_t(1) << bit.bit) < shape[bit.axis];
+    return size_t(bit.axis) < shape.size() &&
+           unsigned(bit.bit) < llvm::Log2_64(shape[bit.axis]);
   };
   auto orCopy = [&](LayoutBit bit) { return exists(bit) ? bit : LayoutBit(); };
   return get(getContext(), llvm::filter_to_vector(getRegisters(), exists),

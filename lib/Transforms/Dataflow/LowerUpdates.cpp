@@ -60,7 +60,7 @@ struct Reduction {
   void reduceFromCopies();
 
   df::MapOp map;
-  SmallVector<Access> updates;
+  SmallVector<Access, 1> updates;
   SmallVector<unsigned> kept = {}, omitted = {};
 };
 } // namespace
@@ -101,7 +101,7 @@ bool Reduction::hasOneElement() {
     if (!rest.isInvariantIn(map))
       return false;
   }
-  // The element will be updated even if no point does so.
+  // The element will be updated even if every point skips it.
   return map.getNumResults() == 0 &&
          (first.isUnconditional() || isInBounds(first, map.getYield()));
 }
@@ -122,8 +122,14 @@ df::MapOp Reduction::reduceInInnerMap() {
                                           loc),
                   slot);
   builder.setInsertionPointAfter(inner);
-  df::createUpdate(builder, loc, first.getCombiner(),
-                   df::createRead(builder, loc, slot), array, element);
+  df::UpdateOp total =
+      df::createUpdate(builder, loc, first.getCombiner(),
+                       df::createRead(builder, loc, slot), array, element);
+  // The element may be out of range where there is nothing to add to it.
+  if (!isInBounds({total, total}, total)) {
+    builder.setInsertionPoint(total);
+    guardAccess(total, createIsNonEmpty(builder, inner));
+  }
   for (const Access &update : updates)
     df::setElement(builder, cast<df::AccessOpInterface>(update.op), slot, {});
   return outer;
@@ -167,8 +173,7 @@ void Reduction::reduceFromCopies() {
   });
   for (const Access &update : updates) {
     Subscripts element = df::toSubscripts(owners);
-    for (unsigned dim : dims)
-      element.push_back(update.subscripts[dim]);
+    element.append(select(update.subscripts, dims));
     df::setElement(builder, cast<df::AccessOpInterface>(update.op), copies,
                    element);
   }
@@ -176,7 +181,7 @@ void Reduction::reduceFromCopies() {
 
 static void lowerReductions(df::MapOp map) {
   AccessSummary summary(map);
-  SmallVector<Reduction> reductions;
+  SmallVector<Reduction, 1> reductions;
   for (const auto &[array, accesses] : summary)
     findReductions(map, accesses, reductions);
 

@@ -34,12 +34,9 @@ static SmallVector<unsigned> getOrder(unsigned rank, unsigned unit) {
 static void redirect(Value from, Value to, ArrayRef<unsigned> order) {
   OpBuilder builder(from.getContext());
   for (Operation *user : llvm::make_early_inc_range(from.getUsers()))
-    if (auto access = dyn_cast<df::AccessOpInterface>(user)) {
-      Subscripts old = df::getSubscripts(access);
-      df::setElement(
-          builder, access, to,
-          llvm::map_to_vector(order, [&](unsigned dim) { return old[dim]; }));
-    }
+    if (auto access = dyn_cast<df::AccessOpInterface>(user))
+      df::setElement(builder, access, to,
+                     select(df::getSubscripts(access), order));
 }
 
 static void orientArgument(BlockArgument argument) {

@@ -33,15 +33,10 @@ static void snapshot(df::MapOp map, ArrayRef<Access> reads) {
   Value copy = df::createTransient(builder, loc, df::getUserName(array),
                                    getElementTypeOrSelf(array), sizes);
   // A fixed subscript may be out of range where the map is empty.
-  for (Value extent : map.getExtents())
-    if (dims.size() < source.size() &&
-        !isProvablyNonNegative(LinearExpr(extent) - 1, map))
-      builder.setInsertionPoint(
-          scf::IfOp::create(builder, loc,
-                            arith::CmpIOp::create(
-                                builder, loc, arith::CmpIPredicate::sgt, extent,
-                                createZero(builder, loc, extent.getType())))
-              .thenYield());
+  if (dims.size() < source.size())
+    builder.setInsertionPoint(
+        scf::IfOp::create(builder, loc, createIsNonEmpty(builder, map))
+            .thenYield());
   createMap(builder, loc, sizes, [&](ValueRange indices) {
     for (auto [dim, index] : llvm::zip(dims, indices))
       source[dim] = LinearExpr(index);
@@ -50,9 +45,7 @@ static void snapshot(df::MapOp map, ArrayRef<Access> reads) {
   });
   for (const Access &read : reads)
     df::setElement(builder, cast<df::AccessOpInterface>(read.op), copy,
-                   llvm::map_to_vector(dims, [&](unsigned dim) {
-                     return read.subscripts[dim];
-                   }));
+                   select(read.subscripts, dims));
 }
 
 static void snapshotCrossedReads(df::MapOp map) {
@@ -99,8 +92,12 @@ static void orderScatter(df::MapOp map, const Access &write) {
   OpBuilder builder(map);
   Location loc = write.op->getLoc();
   SmallVector<Value> sizes;
-  for (unsigned dim = 0; dim < write.subscripts.size(); ++dim)
-    sizes.push_back(df::createSize(builder, loc, write.array, dim));
+  SmallVector<unsigned> dims;
+  for (auto [dim, subscript] : llvm::enumerate(write.subscripts))
+    if (!subscript.isInvariantIn(map)) {
+      dims.push_back(dim);
+      sizes.push_back(df::createSize(builder, loc, write.array, dim));
+    }
   Value last = df::createTransient(builder, loc, df::getUserName(write.array),
                                    builder.getI64Type(), sizes);
 
@@ -112,7 +109,7 @@ static void orderScatter(df::MapOp map, const Access &write) {
                           "where points write one element of '" +
                               df::getUserName(write.array) + "', any may win");
     auto original = cast<df::AccessOpInterface>(mapping.lookup(write.op));
-    Subscripts element = df::getSubscripts(original);
+    Subscripts element = select(df::getSubscripts(original), dims);
     builder.setInsertionPoint(original);
     if (votes)
       df::createUpdate(builder, loc, Combiner::maxs,
@@ -125,7 +122,8 @@ static void orderScatter(df::MapOp map, const Access &write) {
   }
 
   builder.setInsertionPoint(write.op);
-  Value winner = df::createRead(builder, loc, last, write.subscripts);
+  Value winner =
+      df::createRead(builder, loc, last, select(write.subscripts, dims));
   guardAccess(write.op,
               arith::CmpIOp::create(builder, loc, arith::CmpIPredicate::eq,
                                     winner, createOrdinal(builder, map)));

@@ -114,6 +114,15 @@ Value tileflow::createZero(OpBuilder &builder, Location loc, Type type) {
   return arith::ConstantOp::create(builder, loc, builder.getZeroAttr(type));
 }
 
+Value tileflow::createIsNonEmpty(OpBuilder &builder, df::MapOp map) {
+  Location loc = map.getLoc();
+  Value least = arith::ConstantIndexOp::create(builder, loc, 1);
+  for (Value extent : map.getExtents())
+    least = arith::MinSIOp::create(builder, loc, extent, least);
+  return arith::CmpIOp::create(builder, loc, arith::CmpIPredicate::sgt, least,
+                               createZero(builder, loc, least.getType()));
+}
+
 void tileflow::guardAccess(Operation *access, Value condition) {
   OpBuilder builder(access);
   Location loc = access->getLoc();

@@ -40,6 +40,21 @@ Operation *appendResult(Operation *op, Type type);
 df::MapOp cloneForWrites(df::MapOp map, ArrayRef<Access> kept,
                          IRMapping &mapping);
 
+/// The subscripts of the given dimensions.
+inline Subscripts select(ArrayRef<LinearExpr> subscripts,
+                         ArrayRef<unsigned> dims) {
+  return llvm::map_to_vector<3>(dims,
+                                [&](unsigned dim) { return subscripts[dim]; });
+}
+
+/// The map of which `index` is an index.
+inline df::MapOp getOwner(BlockArgument index) {
+  return cast<df::MapOp>(index.getOwner()->getParentOp());
+}
+
+/// Whether a map has any point.
+Value createIsNonEmpty(OpBuilder &builder, df::MapOp map);
+
 /// Guards a write or read by `condition`; a read that is skipped gives 0.
 void guardAccess(Operation *access, Value condition);
 

@@ -60,10 +60,6 @@ private:
 };
 } // namespace
 
-static df::MapOp getOwner(BlockArgument index) {
-  return cast<df::MapOp>(index.getOwner()->getParentOp());
-}
-
 static bool anyRunsAlongRows(ArrayRef<Access> accesses) {
   return llvm::any_of(accesses, [](const Access &access) {
     return bool(getContiguousIndex(access));

@@ -23,10 +23,6 @@ static constexpr int64_t kCpuStretch = 4096;
 /// A CPU unrolls its tile, so larger ones only take longer to compile.
 static constexpr int64_t kMaxCpuTile = 1024;
 
-static df::MapOp getOwner(BlockArgument index) {
-  return cast<df::MapOp>(index.getOwner()->getParentOp());
-}
-
 static int64_t getWidth(BlockArgument index) {
   return (*getOwner(index).getWidths())[index.getArgNumber()];
 }

@@ -291,7 +291,8 @@ class Tile_AccessOp<string mnemonic, Type indexType>
                    Optional<Tile_Mask>:$mask);
   string whereFormat = [{
     $array `[` $origin `]` (`steps` $steps^)? (`mask` $mask^)? attr-dict `:`
-    type($array) }] # !if(!eq(indexType, Index), "", "`[` type($origin) `]`")
+    type($array) }] # !if(!eq(indexType, Index), "",
+                        "(`[` type($origin)^ `]`)?")
     # [{ `,` type($value) }];
   let hasCanonicalizeMethod = 1;
   let hasVerifier = 1;
