@@ -33,11 +33,11 @@ set_target_properties(TileFlowRuntime PROPERTIES
 # every program, however the compiler is built.
 target_compile_options(TileFlowRuntime PRIVATE -fexceptions -O2)
 
-# Compiled programs find libm and libgcc's float16 conversions through this
-# library. Its workers are never joined, so it must never be unloaded.
+# Compiled programs find libm, libmvec and libgcc's float16 conversions through
+# this library. Its workers are never joined, so it must never be unloaded.
 target_link_libraries(TileFlowRuntime PRIVATE
   Threads::Threads
   ${CMAKE_DL_LIBS}
-  "-Wl,--push-state,--no-as-needed,-lm,-lgcc_s,--pop-state"
+  "-Wl,--push-state,--no-as-needed,-lm,-lmvec,-lgcc_s,--pop-state"
 )
 target_link_options(TileFlowRuntime PRIVATE "LINKER:-z,nodelete" "LINKER:-z,defs")

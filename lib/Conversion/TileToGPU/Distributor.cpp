@@ -48,7 +48,9 @@ LogicalResult Distributor::run() {
 
 int64_t Distributor::getPackSize(Type type) const {
   tile::LayoutAttr layout = tile::getLayout(type);
-  return layout && !onGpu ? layout.getPackSize() : 1;
+  // LLVM is slow to split up vectors that span very many registers.
+  constexpr int64_t kLongestVector = 32;
+  return layout && !onGpu ? std::min(layout.getPackSize(), kLongestVector) : 1;
 }
 
 Value Distributor::getElement(const Fragment &fragment, int64_t reg) {

@@ -71,7 +71,7 @@ int64_t Distributor::chooseWidth(tile::AccessOpInterface access,
   bool followsRow = access.getRowAxis() == unsigned(layout.getPackAxis());
   if (!onGpu)
     return followsRow && access.getArray().getType().isLastDimUnitStride()
-               ? layout.getPackSize()
+               ? getPackSize(access.getValue().getType())
                : 1;
 
   AccessWidth width = getAlignedWidth(access);

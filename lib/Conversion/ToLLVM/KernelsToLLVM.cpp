@@ -187,6 +187,8 @@ LogicalResult KernelLowering::lower() {
       return failure();
   if (target != Target::Cuda)
     function.walk([&](Operation *op) { lowerForHost(op, block); });
+  if (target == Target::Cpu)
+    lowerVectorMath(builder, function);
   kernel.erase();
   return lowerControlFlow(function);
 }

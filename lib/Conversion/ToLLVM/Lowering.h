@@ -72,6 +72,10 @@ private:
 /// Where each shared buffer of a kernel starts, and last where they end.
 SmallVector<int64_t> getSharedOffsets(gpu::GPUFuncOp kernel);
 
+/// Replaces the math ops on vectors that this machine has a library function
+/// for.
+void lowerVectorMath(LLVMBuilder &builder, Operation *function);
+
 /// Lowers scf to cf.
 LogicalResult lowerControlFlow(Operation *function);
 

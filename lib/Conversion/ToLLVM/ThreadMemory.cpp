@@ -171,15 +171,19 @@ static Value createPredicated(LLVMBuilder &builder, const Instruction &access,
     operands.push_back(bytes == 1 ? arith::ExtUIOp::create(builder, reg, part)
                                   : part);
   }
-  operands.push_back(LLVM::AddrSpaceCastOp::create(
-      builder, builder.getPointerType(1), address));
+  bool isShared = address.getType() != builder.getPointerType();
+  operands.push_back(isShared
+                         ? address
+                         : LLVM::AddrSpaceCastOp::create(
+                               builder, builder.getPointerType(1), address));
   operands.push_back(access.mask ? access.mask : builder.getInt(1, 1));
+  StringRef space = isShared               ? "shared"
+                    : access.isStreaming() ? "global.L2::128B"
+                                           : "global";
   std::string data = "{ " + registers + " }",
               where = "[$" + std::to_string(words) + "]";
-  code += llvm::formatv("@${0} {1}{2}.b{3} {4}, {5};", words + 1,
-                        access.isStreaming() ? "ld.global.L2::128B"
-                        : isLoad             ? "ld.global"
-                                             : "st.global",
+  code += llvm::formatv("@${0} {1}.{2}{3}.b{4} {5}, {6};", words + 1,
+                        isLoad ? "ld" : "st", space,
                         words > 1 ? ".v" + std::to_string(words) : "", wordBits,
                         isLoad ? data : where, isLoad ? where : data)
               .str();
@@ -219,30 +223,38 @@ static Value createPlain(LLVMBuilder &builder, const Instruction &access,
   return nullptr;
 }
 
-static Value createMasked(LLVMBuilder &builder, const Instruction &access,
-                          Value address) {
-  bool isLoad = !access.stored;
-  Value zero = LLVM::ZeroOp::create(builder, access.type);
-  if (isa<VectorType>(access.mask.getType())) {
-    if (isLoad)
-      return LLVM::MaskedLoadOp::create(builder, access.type, address,
-                                        access.mask, zero, access.alignment);
-    LLVM::MaskedStoreOp::create(builder, access.stored, address, access.mask,
-                                access.alignment);
-    return nullptr;
-  }
-  auto branch =
-      scf::IfOp::create(builder, isLoad ? TypeRange(access.type) : TypeRange(),
-                        access.mask, /*withElseRegion=*/isLoad);
+/// Stack space for an access that is masked off.
+static Value getSink(LLVMBuilder &builder, const Instruction &access) {
+  Block &entry =
+      access.op->getParentOfType<LLVM::LLVMFuncOp>().getBody().front();
+  for (auto sink : entry.getOps<LLVM::AllocaOp>())
+    if (sink.getElemType() == access.type)
+      return sink;
   OpBuilder::InsertionGuard guard(builder);
-  builder.setInsertionPointToStart(branch.thenBlock());
-  Value loaded = createPlain(builder, access, address);
-  if (!isLoad)
-    return nullptr;
-  scf::YieldOp::create(builder, loaded);
-  builder.setInsertionPointToStart(branch.elseBlock());
-  scf::YieldOp::create(builder, zero);
-  return branch.getResult(0);
+  builder.setInsertionPointToStart(&entry);
+  return LLVM::AllocaOp::create(builder, builder.getPointerType(), access.type,
+                                builder.getInt(1), tile::kVectorBytes);
+}
+
+/// On the host one predicate chooses the address, because LLVM takes quadratic
+/// time over a branch for each element of a tile.
+static Value createMaskedOnHost(LLVMBuilder &builder, const Instruction &access,
+                                Value address) {
+  Value zero = LLVM::ZeroOp::create(builder, access.type);
+  if (!isa<VectorType>(access.mask.getType())) {
+    Value loaded =
+        createPlain(builder, access,
+                    LLVM::SelectOp::create(builder, access.mask, address,
+                                           getSink(builder, access)));
+    return loaded ? LLVM::SelectOp::create(builder, access.mask, loaded, zero)
+                  : loaded;
+  }
+  if (!access.stored)
+    return LLVM::MaskedLoadOp::create(builder, access.type, address,
+                                      access.mask, zero, access.alignment);
+  LLVM::MaskedStoreOp::create(builder, access.stored, address, access.mask,
+                              access.alignment);
+  return nullptr;
 }
 
 static std::optional<LLVM::AtomicBinOp> getNativeAtomic(Combiner combiner) {
@@ -305,7 +317,7 @@ static void createAtomic(LLVMBuilder &builder, memref::AtomicRMWOp atomic,
 }
 
 static void lowerTransfer(LLVMBuilder &builder, Instruction access,
-                          Value address, bool hasPredicates) {
+                          Value address, Target target) {
   // In memory a bool is a byte, and an index an i64.
   Type type = access.type, element = getElementTypeOrSelf(type);
   if (element.isIndex() || element.isInteger(1))
@@ -318,11 +330,12 @@ static void lowerTransfer(LLVMBuilder &builder, Instruction access,
     access.stored = arith::ExtUIOp::create(builder, access.type, access.stored);
 
   Value loaded;
-  if (hasPredicates && (access.mask || access.isStreaming()))
+  if (target == Target::Cuda && (access.mask || access.isStreaming()))
     loaded = createPredicated(builder, access, address);
+  else if (access.mask)
+    loaded = createMaskedOnHost(builder, access, address);
   else
-    loaded =
-        (access.mask ? createMasked : createPlain)(builder, access, address);
+    loaded = createPlain(builder, access, address);
   if (!loaded)
     return;
   if (element.isIndex())
@@ -353,8 +366,7 @@ LogicalResult tileflow::lowerAccesses(LLVMBuilder &builder, Value array,
       createAtomic(builder, atomic, address,
                    target == Target::Cuda ? "device" : "");
     else
-      lowerTransfer(builder, *access, address,
-                    target == Target::Cuda && !view.isShared);
+      lowerTransfer(builder, *access, address, target);
     op->erase();
   }
   return success();

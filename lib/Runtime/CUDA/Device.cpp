@@ -12,6 +12,10 @@ static std::atomic<Device *> devices;
 /// The device of the thread's context, or -1. A CUdevice is its own ordinal.
 static int getContextOrdinal() {
   int ordinal = 0;
+  // Asking for the device of no context is an error, which sanitizers report.
+  Context context = nullptr;
+  if (driver.cuCtxGetCurrent(&context) || !context)
+    return -1;
   return driver.cuCtxGetDevice(&ordinal) ? -1 : ordinal;
 }
 
@@ -129,8 +133,10 @@ Status Device::allocate(size_t bytes, Stream stream, void **address) {
   if (!pool)
     if (Status status = createPool())
       return status;
+  // An atomic on a narrow element touches the whole word around it.
+  size_t wholeWords = (bytes + 3) / 4 * 4;
   if (Result result =
-          driver.cuMemAllocFromPoolAsync(address, bytes, pool, stream))
+          driver.cuMemAllocFromPoolAsync(address, wholeWords, pool, stream))
     return failWith(result, "allocate",
                     (std::to_string(bytes) + " bytes on the GPU").c_str());
   return TILEFLOW_OK;

@@ -52,6 +52,7 @@ struct PoolProperties {
   X(cuDeviceGetAttribute, "", int *, DeviceAttribute, int)                     \
   X(cuDeviceTotalMem, "_v2", size_t *, int)                                    \
   X(cuDevicePrimaryCtxRetain, "", Context *, int)                              \
+  X(cuCtxGetCurrent, "", Context *)                                            \
   X(cuCtxGetDevice, "", int *)                                                 \
   X(cuCtxPushCurrent, "_v2", Context)                                          \
   X(cuCtxPopCurrent, "_v2", Context *)                                         \

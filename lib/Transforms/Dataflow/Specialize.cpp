@@ -269,7 +269,10 @@ struct Specialize : tileflow::impl::SpecializePassBase<Specialize> {
       }
       copy->setAttr(df::kVariantAttr, builder.getStringAttr(variant.name));
       copy->setAttr(df::kWhenAttr, builder.getStringAttr(variant.when));
-      if (widths.empty())
+      // On a CPU, a strided tile is only a loop unrolled at great length.
+      bool isFallback =
+          variants.size() > 1 && variant.memory == Memory::Strided;
+      if (widths.empty() || (!gpu && isFallback))
         chooseWidths(copy, variant.memory, gpu);
       else
         assignWidths(copy, widths, gpu);

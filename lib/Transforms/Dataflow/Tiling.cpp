@@ -21,7 +21,7 @@ static constexpr int64_t kThreads = 128;
 /// The elements of the contiguous index that one CPU block loops over.
 static constexpr int64_t kCpuStretch = 4096;
 /// A CPU unrolls its tile, so larger ones only take longer to compile.
-static constexpr int64_t kMaxCpuTile = 1024;
+static constexpr int64_t kMaxCpuTile = 512;
 
 static int64_t getWidth(BlockArgument index) {
   return (*getOwner(index).getWidths())[index.getArgNumber()];

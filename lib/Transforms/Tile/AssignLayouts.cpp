@@ -25,9 +25,6 @@ using namespace mlir::tileflow;
 using tile::LayoutAttr;
 using tile::LayoutBit;
 
-/// The most elements in one vector of a CPU.
-static constexpr int64_t kMaxCpuPack = 32;
-
 namespace {
 /// What the tiles of one rank ask of their layout.
 struct Demands {
@@ -201,7 +198,7 @@ struct AssignLayouts : tileflow::impl::AssignLayoutsPassBase<AssignLayouts> {
     kernel.setWarps(gpu ? std::optional(warps) : std::nullopt);
 
     auto layoutAlong = [&](const Demands &demands, unsigned axis) {
-      int64_t vector = kMaxCpuPack;
+      int64_t vector = demands.shape[axis];
       if (gpu)
         vector = std::clamp(computeProduct(demands.shape) /
                                 (warps * tile::kWarpSize),

@@ -71,6 +71,10 @@ class Memlets:
             views.sliced(self.array(end), self.slices(self.array(end), end.data, subset))
             for end, subset in zip(ends, sides, strict=True)
         )
+        # Simplifying `A += A[0]` leaves the two sides of the copy swapped.
+        in_place = memlet.wcr and ends[0].data == ends[1].data
+        if in_place and views.broadcasts(destination.shape, source.shape):
+            source, destination = destination, source
         # `A += row` becomes one conflicting copy, whose source has NumPy's broadcast left to do.
         if memlet.wcr and None not in sides and views.broadcasts(source.shape, destination.shape):
             return views.broadcast(source, destination.shape), destination

@@ -119,8 +119,9 @@ def _check(b: Builder, sdfg: dace.SDFG) -> None:
 def _check_tasklet(b: Builder, node: nodes.Tasklet) -> None:
     if "__istate" in node.in_connectors or node.label.startswith("callback_"):
         raise b.error(
-            "a callback into Python is not supported; "
-            "make the function a @dace.program, or call it outside the program"
+            f"DaCe made the call `{node.code.as_string.strip()}` a callback into Python, which is "
+            "not supported; write it with functions that DaCe knows, make it a @dace.program, "
+            "or call it outside the program"
         )
     if node.code.language != dtypes.Language.Python:
         language = "C++" if node.code.language == dtypes.Language.CPP else node.code.language.name

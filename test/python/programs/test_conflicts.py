@@ -107,3 +107,12 @@ def test_nothing_is_written_after_a_failed_check(target):
     with pytest.raises(tileflow.Error):
         program(before, np.zeros(0, np.float32), after, np.zeros(1, np.float32))
     np.testing.assert_array_equal(after, np.ones(5))
+
+
+def subtract_first_row(a: f32[M, N]):
+    a -= a[0]
+
+
+def test_an_array_is_updated_by_one_of_its_rows(target):
+    for shape in [(1, 1), (3, 5), (70, 300)]:
+        check(target, subtract_first_row, Samples().whole(*shape))
