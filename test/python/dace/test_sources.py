@@ -191,7 +191,7 @@ def with_bad_syntax(a: dace.float64[N]):
     ("function", "line", "message"),
     [
         (with_complex, "# complex", "'a' has the unsupported type complex128; use"),
-        (with_callback, "# callback", "a callback into Python is not supported"),
+        (with_callback, "# callback", "os_getpid.* a callback into Python"),
         (with_stream, None, "'queue' is a stream"),
         (with_solve, "# solve", "the library node .* is not supported"),
         (with_computed_result, None, "the size of '__return' depends on"),
