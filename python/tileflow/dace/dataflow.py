@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 
+import dace
 from dace import data, subsets
 from dace.sdfg import nodes
 from dace.sdfg.state import SDFGState
@@ -30,6 +31,14 @@ from tileflow.mlir.types import INDEX
 # The parameters of the maps that DaCe makes from array expressions.
 _GENERATED_PARAMETER = re.compile(r"__(i|ind)\d+")
 _SCATTER_INDEX = re.compile(r"__ind_\d+")
+
+
+def _is_whole_array(node: nodes.NestedSDFG, inner: data.Data, outer: data.Data) -> bool:
+    """In later DaCe 2.0 releases a connector is the outer array, whatever its memlet selects."""
+    if not hasattr(node, "integrate_into_parent"):
+        return False
+    replacements = dace.symbolic.symbol_replacements(node.symbol_mapping)
+    return bool(inner.is_equivalent(outer, symbol_mapping=replacements))
 
 
 class Dataflow:
@@ -134,7 +143,11 @@ class Dataflow:
         # Sizes may name scalar connectors.
         connections.sort(key=lambda pair: not isinstance(node.sdfg.arrays[pair[0]], data.Scalar))
         for name, edge in connections:
-            inner.arrays[name] = self._memlets.argument(edge, inner, node.sdfg.arrays[name])
+            descriptor = node.sdfg.arrays[name]
+            if _is_whole_array(node, descriptor, frame.sdfg.arrays[edge.data.data]):
+                inner.arrays[name] = self._memlets.named_array(edge)
+            else:
+                inner.arrays[name] = self._memlets.argument(edge, inner, descriptor)
         self._inline(inner)
 
     def _map(self, entry: nodes.MapEntry) -> None:

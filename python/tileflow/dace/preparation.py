@@ -60,7 +60,7 @@ def _with_structure(sdfg: dace.SDFG) -> dace.SDFG:
 
 def _nodes(sdfg: dace.SDFG) -> Iterator[tuple[SDFGState, nodes.Node]]:
     for nested in sdfg.all_sdfgs_recursive():
-        for state in nested.all_states():
+        for state in nested.states():
             yield from ((state, node) for node in state.nodes())
 
 

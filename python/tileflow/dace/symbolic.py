@@ -21,6 +21,7 @@ _INTEGER_OPERATIONS = {
     "Min",
     "Max",
     "Mod",
+    "PyMod",
     "floor",
     "ceiling",
     "int_floor",
@@ -106,7 +107,7 @@ def index(frame: Frame, expression: Any) -> Index:
             return _divide(frame, operands[0], up=True)
         case "int_floor" | "int_ceil" as name:
             return _divide(frame, operands[0] / operands[1], up=name == "int_ceil")
-        case "Mod" if not any(map(_is_fraction, operands)):
+        case "Mod" | "PyMod" if not any(map(_is_fraction, operands)):
             dividend, divisor = indices(frame, operands)
             return dividend - dividend.floor_divide(b, divisor) * divisor
     return to_index(b, scalar(frame, expression))
