@@ -14,6 +14,7 @@ from typing import Any
 
 import dace
 from dace.frontend.python.parser import DaceProgram
+from packaging.version import Version
 
 from tileflow.errors import ArgumentError, CompileError
 from tileflow.mlir.builder import Location
@@ -113,9 +114,18 @@ def _read(path: Path) -> dace.SDFG:
         raise CompileError(f"{path}: cannot read the file: {error.strerror}") from error
     try:
         text = gzip.decompress(contents) if contents.startswith(_GZIP_MAGIC) else contents
-        return dace.SDFG.from_json(json.loads(text, object_hook=_with_present_class))
+        record = json.loads(text, object_hook=_with_present_class)
+        sdfg = dace.SDFG.from_json(record)
+        saved_by = Version(record.get("dace_version", "0"))
     except Exception as error:
         raise CompileError(f"{path}: not an SDFG that DaCe can load: {error}") from error
+    # Later releases index nested arrays from the outer origin, which an earlier one would misread.
+    if saved_by > Version(dace.__version__) and len(list(sdfg.all_sdfgs_recursive())) > 1:
+        raise CompileError(
+            f"{path}: saved by DaCe {saved_by}, whose nested SDFGs the installed DaCe "
+            f"{dace.__version__} would misread; upgrade DaCe"
+        )
+    return sdfg
 
 
 def _with_present_class(record: dict[str, Any]) -> dict[str, Any]:

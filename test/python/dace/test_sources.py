@@ -1,5 +1,6 @@
 """What the importer accepts, what it refuses, and the signature and locations that it writes."""
 
+import json
 import os
 import re
 import subprocess
@@ -241,3 +242,19 @@ def test_a_compile_time_argument_is_refused():
 
     with pytest.raises(tileflow.CompileError, match=r"compile-time parameter 'times'.*to_sdfg"):
         import_program(repeated, (np.ones(2), 3))
+
+
+@dace.program
+def with_a_branch_in_a_map(A: dace.float32[N]):
+    for i in dace.map[0:N]:
+        if A[i] > 0:
+            A[i] = 1
+
+
+def test_nested_sdfgs_from_a_newer_dace_are_refused(tmp_path):
+    record, path = with_a_branch_in_a_map.to_sdfg().to_json(), tmp_path / "saved.sdfg"
+    path.write_text(json.dumps(record))
+    assert "scf.if" in import_program(path)
+    path.write_text(json.dumps(record | {"dace_version": "99.0"}))
+    with pytest.raises(tileflow.Error, match=r"saved by DaCe 99\.0"):
+        import_program(path)
