@@ -9,6 +9,7 @@ from typing import Any
 from dace.sdfg import nodes
 from dace.sdfg.state import ControlFlowBlock, SDFGState
 
+from tileflow.dace import structure
 from tileflow.mlir.builder import Location
 
 # An SDFG may have been saved elsewhere, so DaCe's files are known by the ends of their paths.
@@ -40,14 +41,9 @@ def node_location(state: SDFGState, node: nodes.Node) -> Location | None:
     return None
 
 
-def _blocks_in(block: ControlFlowBlock) -> list[ControlFlowBlock]:
-    inner = [] if isinstance(block, SDFGState) else block.nodes()
-    return [found for child in inner for found in (child, *_blocks_in(child))]
-
-
 def block_location(block: ControlFlowBlock) -> Location | None:
     """The first line in `block`. Loops and branches have theirs only in their labels."""
-    states = [inner for inner in (block, *_blocks_in(block)) if isinstance(inner, SDFGState)]
+    states = [inner for inner in structure.walk(block) if isinstance(inner, SDFGState)]
     found = (own_location(node) for state in states for node in state.nodes())
     first = min(filter(None, found), key=lambda at: (at.line, at.column, at.file), default=None)
     if first and (label := _STATEMENT_LABEL.fullmatch(block.label)):
