@@ -55,10 +55,11 @@ Manifest::Manifest(MLIRContext &context) {
 static std::string getDtype(Type type, bool isUnsigned) {
   if (type.isInteger(1))
     return "bool";
-  StringRef kind = type.isBF16()          ? "bfloat"
-                   : isa<FloatType>(type) ? "float"
-                   : isUnsigned           ? "uint"
-                                          : "int";
+  StringRef kind = type.isBF16()            ? "bfloat"
+                   : isa<FloatType>(type)   ? "float"
+                   : isa<ComplexType>(type) ? "complex"
+                   : isUnsigned             ? "uint"
+                                            : "int";
   return (kind + Twine(8 * tile::getElementBytes(type))).str();
 }
 

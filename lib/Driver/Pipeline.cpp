@@ -52,6 +52,7 @@ static void schedule(OpPassManager &passes, bool gpu,
   program.addPass(createOrientPass());
   program.addPass(createSpecializePass({gpu, llvm::to_vector(widths)}));
   program.addPass(createSplitReductionsPass({gpu}));
+  program.addPass(createSplitComplexPass());
   passes.addPass(createDataflowToTilePass());
 
   OpPassManager &host = passes.nest<func::FuncOp>();

@@ -84,7 +84,8 @@ class _PyTorch(Library):
         device = "{0}.device" if view.device is None else "{0}.get_device()"
         # PyTorch negates lazily only in `z.conj().imag`, which has no unit stride.
         negation = "" if view.itemsize in view.strides else ", {0}.is_neg()"
-        return "{0}.shape, {0}.stride(), {0}.dtype, " + device + negation
+        lazy = ", {0}.is_conj(), {0}.is_neg()" if view.dtype.startswith("complex") else negation
+        return "{0}.shape, {0}.stride(), {0}.dtype, " + device + lazy
 
     def view(self, array: Any) -> View:
         if not (array.is_cpu or array.is_cuda):
@@ -93,6 +94,8 @@ class _PyTorch(Library):
             raise BufferError(f"its layout is {array.layout}; pass its .to_dense()")
         if array.is_neg():
             raise BufferError("it is negated lazily; pass its .resolve_neg()")
+        if array.is_conj():
+            raise BufferError("it is conjugated lazily; pass its .resolve_conj()")
         itemsize = array.element_size()
         return View(
             array.data_ptr(),

@@ -92,11 +92,12 @@ class Binding:
 
     def _add_array(self, parameter: Parameter, array: Any) -> None:
         name, library = parameter.name, arrays.library_of(array)
-        is_number = isinstance(array, int | float | np.generic)
+        is_number = isinstance(array, int | float | complex | np.generic)
         if is_number and not parameter.shape and not parameter.written:
-            slot = scalars.pack(parameter.dtype, scalars.check(parameter, array))
-            array, library = np.frombuffer(slot, arrays.numpy_dtype(parameter.dtype)), arrays.NUMPY
-            array = array[:1].reshape(())
+            number, dtype = scalars.check(parameter, array), arrays.numpy_dtype(parameter.dtype)
+            if dtype.kind != "c":
+                number = np.frombuffer(scalars.pack(parameter.dtype, number), dtype)[0]
+            array, library = np.array(number, dtype), arrays.NUMPY
         if library is None:
             raise ArgumentError(
                 f"'{name}' is a {type(array).__name__}, but must be an array ({parameter.type}) "

@@ -23,8 +23,17 @@ FORMATS = {
     "bfloat16": "H6x",
     "float32": "f4x",
     "float64": "d",
+    "complex64": "f4xf4x",
+    "complex128": "dd",
 }
-"""How `struct` fills a slot with each type. It refuses a value that is out of range."""
+"""How `struct` fills the slots of each type. It refuses a value that is out of range."""
+
+_ACCEPTED: dict[str, tuple[Any, str]] = {
+    "bool": (int, "a bool"),
+    "float": (int | float, "a real number"),
+    "bfloat": (int | float, "a real number"),
+    "complex": (int | float | complex, "a number"),
+}
 
 
 def bfloat16_bits(value: float) -> int:
@@ -36,8 +45,10 @@ def bfloat16_bits(value: float) -> int:
     return int.from_bytes(struct.pack("<f", value)[2:], "little")
 
 
-def pack(dtype: str, value: float) -> bytes:
-    """Return the slot that holds `value`."""
+def pack(dtype: str, value: Any) -> bytes:
+    """Return the slot that holds `value`, or the two of a complex number."""
+    if "complex" in dtype:
+        return struct.pack("<" + FORMATS[dtype], value.real, value.imag)
     return struct.pack("<" + FORMATS[dtype], bfloat16_bits(value) if dtype == "bfloat16" else value)
 
 
@@ -51,9 +62,8 @@ def check(parameter: Parameter, value: Any) -> Any:
             )
         value = value.item()
 
-    is_float = "float" in dtype
-    if not isinstance(value, (int, float) if is_float else int):
-        wanted = "a real number" if is_float else "a bool" if dtype == "bool" else "an integer"
+    accepted, wanted = _ACCEPTED.get(dtype.rstrip("0123456789"), (int, "an integer"))
+    if not isinstance(value, accepted):
         found = f"the float {value}" if isinstance(value, float) else f"a {type(value).__name__}"
         raise ArgumentError(f"'{name}' is {found}, but must be {wanted} ({dtype})")
     if dtype == "bool" and value not in (0, 1):
@@ -62,6 +72,6 @@ def check(parameter: Parameter, value: Any) -> Any:
     try:
         pack(dtype, value)
     except (OverflowError, struct.error):
-        limits = "" if is_float else f", from {np.iinfo(dtype).min} to {np.iinfo(dtype).max}"
+        limits = f", from {np.iinfo(dtype).min} to {np.iinfo(dtype).max}" if "int" in dtype else ""
         raise ArgumentError(f"'{name}' is {value}, but must fit {dtype}{limits}") from None
     return value

@@ -57,7 +57,7 @@ def _applies_to(binding: Binding) -> bool:
         len({binding.libraries[name] for name in binding.on_gpu}) <= 1
         and all(library.address_code for library in binding.libraries.values())
         and all(
-            isinstance(value, int | float | np.generic)
+            isinstance(value, int | float | complex | np.generic)
             if name in binding.scalars
             else value is binding.arrays[name]
             for name, value in binding.given.items()
@@ -98,7 +98,9 @@ class _Writer:
             if parameter.is_array:
                 pieces += [("Q", f"p{i}"), (f"{16 * len(parameter.shape)}s", f"c{i}")]
             elif parameter.name not in self.binding.given:
-                pieces.append(("8s", f"c{i}"))
+                pieces.append((f"{len(scalars.pack(parameter.dtype, 0))}s", f"c{i}"))
+            elif "complex" in parameter.dtype:
+                pieces.append((scalars.FORMATS[parameter.dtype], f"v{i}.real, v{i}.imag"))
             elif parameter.dtype == "bfloat16":
                 pieces.append((scalars.FORMATS["bfloat16"], f"bfloat16_bits(v{i})"))
             else:

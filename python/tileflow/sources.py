@@ -49,7 +49,7 @@ def _signature(name: str, value: object) -> Hashable:
     if library := arrays.library_of(value):
         view = arrays.view_of(name, value, library)
         return view.dtype, view.shape, view.strides, view.device is None
-    return repr(type(value) if isinstance(value, int | float | np.generic) else value)
+    return repr(type(value) if isinstance(value, int | float | complex | np.generic) else value)
 
 
 class _UnannotatedProgram(Program):

@@ -62,12 +62,14 @@ class View:
         )
 
     def bits(self) -> NDArray[Any]:
-        """Return the elements as unsigned integers. Those of a device must not be touched."""
+        """Return the elements in a type that copies exactly. A device's must not be touched."""
+        # Each part of a complex number has a byte order of its own.
+        kind = "c" if self.dtype.startswith("complex") else "u"
         interface = {
             "version": 3,
             "data": (self.address, False),
             "shape": self.shape,
             "strides": self.strides,
-            "typestr": f"{'>' if self.byte_swapped else '<'}u{self.itemsize}",
+            "typestr": f"{'>' if self.byte_swapped else '<'}{kind}{self.itemsize}",
         }
         return np.asarray(SimpleNamespace(__array_interface__=interface, owner=self.owner))

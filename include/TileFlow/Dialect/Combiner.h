@@ -11,19 +11,15 @@ namespace mlir::tileflow {
 using Combiner = arith::AtomicRMWKind;
 
 /// Checks that `combiner` applies to `type`, or to its elements.
-inline LogicalResult verifyCombiner(Operation *op, Combiner combiner,
-                                    Type type) {
-  bool takesFloats = llvm::is_contained({Combiner::addf, Combiner::mulf,
-                                         Combiner::maximumf, Combiner::minimumf,
-                                         Combiner::maxnumf, Combiner::minnumf},
-                                        combiner);
-  Type element = getElementTypeOrSelf(type);
-  if (combiner == Combiner::assign || element.isIndex() ||
-      takesFloats != isa<FloatType>(element))
-    return op->emitOpError("cannot combine ")
-           << element << " with '" << stringifyEnum(combiner) << "'";
-  return success();
-}
+LogicalResult verifyCombiner(Operation *op, Combiner combiner, Type type);
+
+/// The identity of `combiner` in `type`, which may be complex.
+Value createIdentity(OpBuilder &builder, Location loc, Combiner combiner,
+                     Type type);
+
+/// Applies `combiner` to two values of one type, which may be complex.
+Value createCombination(OpBuilder &builder, Location loc, Combiner combiner,
+                        Value lhs, Value rhs);
 
 } // namespace mlir::tileflow
 

@@ -32,8 +32,9 @@ typedef struct TileFlowCall TileFlowCall;
 
 /// A compiled program. `arguments` is a run of 8-byte slots. An array takes the
 /// address of its element [0, ..., 0], its sizes, then its strides in elements.
-/// A scalar lies in the low bytes of one slot. The program returns as soon as a
-/// runtime function fails, with that status and without releasing workspace.
+/// A scalar lies in the low bytes of one slot, and a complex one takes a slot
+/// for each part. The program returns as soon as a runtime function fails, with
+/// that status and without releasing workspace.
 typedef int32_t (*TileFlowProgram)(TileFlowCall *call,
                                    const int64_t *arguments);
 

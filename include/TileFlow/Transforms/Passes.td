@@ -135,6 +135,18 @@ def SplitReductionsPass : ProgramPass<"df-split-reductions"> {
   let options = [gpuOption];
 }
 
+def SplitComplexPass : ProgramPass<"df-split-complex"> {
+  let summary = "Turn each complex number into two reals";
+  let description = [{
+    Arrays stay interleaved, and are accessed through `df.parts`. The program's
+    signature does not change. `complex.mul` rounds as NumPy's does, with two
+    fused multiply-adds, and makes no attempt to recover an infinity from NaN.
+    Other functions are expanded as by `convert-complex-to-standard`.
+  }];
+  let dependentDialects = ["::mlir::tileflow::df::DataflowDialect",
+                           "::mlir::math::MathDialect"];
+}
+
 def PlanWorkspacePass : ProgramPass<"df-plan-workspace"> {
   let summary = "Hold each transient from its first use to its last";
 }

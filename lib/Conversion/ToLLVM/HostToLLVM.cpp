@@ -6,6 +6,7 @@
 
 #include "mlir/Conversion/LLVMCommon/MemRefBuilder.h"
 #include "mlir/Conversion/LLVMCommon/TypeConverter.h"
+#include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -40,6 +41,7 @@ private:
 
   void lower(gpu::LaunchFuncOp launch);
   Value lower(df::TransientOp transient);
+  Value lower(df::PartsOp parts);
   Value lower(df::ReadOp read);
   Value lower(tile::FaultFlagOp flag);
   void lower(df::AssertOp check);
@@ -91,7 +93,12 @@ SmallVector<Value> HostLowering::unpackArguments(TypeRange argumentTypes,
                                                  Value slots) {
   int64_t position = 0;
   auto next = [&] { return builder.loadSlot(slots, position++); };
-  return llvm::map_to_vector(argumentTypes, [&](Type type) {
+  return llvm::map_to_vector(argumentTypes, [&](Type type) -> Value {
+    if (auto pair = dyn_cast<ComplexType>(type)) {
+      Value re = builder.fromSlot(next(), pair.getElementType());
+      Value im = builder.fromSlot(next(), pair.getElementType());
+      return complex::CreateOp::create(builder, type, re, im);
+    }
     auto array = dyn_cast<MemRefType>(type);
     if (!array)
       return builder.fromSlot(next(), type);
@@ -212,6 +219,21 @@ Value HostLowering::lower(df::TransientOp transient) {
       sizes, strides);
 }
 
+Value HostLowering::lower(df::PartsOp parts) {
+  MemRefDescriptor source = describe(parts.getSource());
+  Value two = builder.getInt(2);
+  SmallVector<Value> sizes, strides;
+  for (int64_t dim : llvm::seq(parts.getSource().getType().getRank())) {
+    sizes.push_back(source.size(builder, parts.getLoc(), dim));
+    strides.push_back(arith::MulIOp::create(
+        builder, source.stride(builder, parts.getLoc(), dim), two));
+  }
+  sizes.push_back(two);
+  strides.push_back(builder.getInt(1));
+  return createArray(parts.getType(), getAddress(parts.getSource()), sizes,
+                     strides);
+}
+
 Value HostLowering::lower(df::ReadOp read) {
   Location loc = read.getLoc();
   Value address = getAddress(read.getArray());
@@ -282,9 +304,10 @@ LogicalResult HostLowering::lower(func::FuncOp program) {
     TypeSwitch<Operation *>(op)
         .Case<gpu::LaunchFuncOp, df::AssertOp>(
             [&](auto typed) { lower(typed); })
-        .Case<df::TransientOp, df::ReadOp, tile::FaultFlagOp>([&](auto typed) {
-          op->getResult(0).replaceAllUsesWith(lower(typed));
-        })
+        .Case<df::TransientOp, df::PartsOp, df::ReadOp, tile::FaultFlagOp>(
+            [&](auto typed) {
+              op->getResult(0).replaceAllUsesWith(lower(typed));
+            })
         .Case([&](memref::DeallocOp release) {
           returnOnFailure(callRuntime("tileflow_release",
                                       {getAddress(release.getMemref())}));

@@ -137,7 +137,7 @@ static LogicalResult inlineSinglePoint(MapOp map, PatternRewriter &rewriter) {
   for (auto [combiner, init, term] :
        llvm::zip(map.getCombinerKinds(), map.getInits(), yield.getValues()))
     results.push_back(
-        arith::getReductionOp(combiner, rewriter, map.getLoc(), init, term));
+        createCombination(rewriter, map.getLoc(), combiner, init, term));
   rewriter.eraseOp(yield);
   rewriter.replaceOp(map, results);
   return success();

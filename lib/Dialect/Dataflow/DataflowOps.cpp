@@ -4,6 +4,7 @@
 #include "TileFlow/Dialect/Dataflow/Dataflow.h"
 #include "TileFlow/Dialect/Tile/Tile.h"
 
+#include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
@@ -127,6 +128,30 @@ LogicalResult ShapeOp::verify() {
   if (rank != int64_t(getSizes().size()))
     return emitOpError("needs ")
            << rank << " sizes, but has " << getSizes().size();
+  return success();
+}
+
+static MemRefType getPartsType(MemRefType array) {
+  SmallVector<int64_t> shape(array.getShape());
+  SmallVector<int64_t> strides = array.getStridesAndOffset().first;
+  for (int64_t &stride : strides)
+    stride *= ShapedType::isDynamic(stride) ? 1 : 2;
+  shape.push_back(2);
+  strides.push_back(1);
+  return MemRefType::get(
+      shape, cast<ComplexType>(array.getElementType()).getElementType(),
+      StridedLayoutAttr::get(array.getContext(), /*offset=*/0, strides));
+}
+
+void PartsOp::build(OpBuilder &builder, OperationState &state, Value source) {
+  build(builder, state, getPartsType(cast<MemRefType>(source.getType())),
+        source);
+}
+
+LogicalResult PartsOp::verify() {
+  MemRefType expected = getPartsType(getSource().getType());
+  if (getType() != expected)
+    return emitOpError("must give ") << expected << ", but gives " << getType();
   return success();
 }
 

@@ -35,6 +35,8 @@ Type tile::getMaskType(Type type) {
 
 int64_t tile::getElementBytes(Type type) {
   Type element = getElementTypeOrSelf(type);
+  if (auto pair = dyn_cast<ComplexType>(element))
+    return 2 * getElementBytes(pair.getElementType());
   return element.isIndex() ? 8 : (element.getIntOrFloatBitWidth() + 7) / 8;
 }
 
@@ -234,18 +236,33 @@ int64_t AccessOpInterface::getStep(unsigned dim, unsigned axis) {
   return cast<AffineConstantExpr>(step).getValue();
 }
 
-std::optional<unsigned> AccessOpInterface::getRowAxis() {
-  for (auto [axis, size] : llvm::enumerate(getShape(getValue().getType()))) {
-    bool adjacent = size > 1 && !getOrigin().empty();
-    for (auto [dim, origin] : llvm::enumerate(getOrigin())) {
+/// The axis that steps by 1 along the dimension `row`, and along no other.
+static std::optional<unsigned> getAxisAlong(AccessOpInterface access,
+                                            int64_t row) {
+  for (auto [axis, size] :
+       llvm::enumerate(getShape(access.getValue().getType()))) {
+    bool adjacent = size > 1 && row >= 0;
+    for (auto [dim, origin] : llvm::enumerate(access.getOrigin())) {
       ArrayRef<int64_t> varies = getShape(origin.getType());
-      adjacent &= getStep(dim, axis) == (dim + 1 == getOrigin().size()) &&
+      adjacent &= access.getStep(dim, axis) == (int64_t(dim) == row) &&
                   (varies.empty() || varies[axis] == 1);
     }
     if (adjacent)
       return axis;
   }
   return std::nullopt;
+}
+
+std::optional<unsigned> AccessOpInterface::getRowAxis() {
+  return getAxisAlong(*this, getArray().getType().getRank() - 1);
+}
+
+std::optional<unsigned> AccessOpInterface::getLaneAxis() {
+  ArrayRef<int64_t> shape = getArray().getType().getShape();
+  std::optional<unsigned> axis = getRowAxis();
+  if (axis || shape.empty() || shape.back() != 2)
+    return axis;
+  return getAxisAlong(*this, int64_t(shape.size()) - 2);
 }
 
 static bool isSumOfMultiples(AffineExpr expr) {

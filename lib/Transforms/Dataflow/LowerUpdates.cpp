@@ -117,9 +117,8 @@ df::MapOp Reduction::reduceInInnerMap() {
   Value slot = df::createTransient(builder, loc, df::getUserName(array),
                                    getElementTypeOrSelf(array));
   df::createWrite(builder, loc,
-                  arith::getIdentityValue(first.getCombiner(),
-                                          getElementTypeOrSelf(array), builder,
-                                          loc),
+                  createIdentity(builder, loc, first.getCombiner(),
+                                 getElementTypeOrSelf(array)),
                   slot);
   builder.setInsertionPointAfter(inner);
   df::UpdateOp total =
@@ -155,8 +154,7 @@ void Reduction::reduceFromCopies() {
     }
   Value copies = df::createTransient(builder, loc, df::getUserName(first.array),
                                      type, sizes);
-  Value identity =
-      arith::getIdentityValue(getCombiner(first), type, builder, loc);
+  Value identity = createIdentity(builder, loc, getCombiner(first), type);
   createMap(builder, loc, sizes, [&](ValueRange indices) {
     df::createWrite(builder, loc, identity, copies, df::toSubscripts(indices));
   });
@@ -205,7 +203,8 @@ static void lowerReductions(df::MapOp map) {
   // Atomics on integers give the same result in any order. Inside a kernel, the
   // last step would touch elements that belong to other points.
   for (Reduction &reduction : reductions)
-    if (isa<FloatType>(getElementTypeOrSelf(reduction.updates.front().array)) &&
+    if (isa<FloatType, ComplexType>(
+            getElementTypeOrSelf(reduction.updates.front().array)) &&
         !map->getParentOfType<df::MapOp>()) {
       reduction.reduceFromCopies();
       lowerReductions(cast<df::MapOp>(map->getNextNode()));
@@ -239,8 +238,8 @@ struct LowerUpdates : tileflow::impl::LowerUpdatesPassBase<LowerUpdates> {
       OpBuilder builder(update);
       Location loc = update.getLoc();
       Subscripts element = df::getSubscripts(update);
-      Value value = arith::getReductionOp(
-          update.getCombiner(), builder, loc,
+      Value value = createCombination(
+          builder, loc, update.getCombiner(),
           df::createRead(builder, loc, array, element), update.getValue());
       df::createWrite(builder, loc, value, array, element);
       update.erase();

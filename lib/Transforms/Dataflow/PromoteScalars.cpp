@@ -179,17 +179,17 @@ static Value promoteWithin(Block *block, Value slot, Value current) {
       if (auto read = dyn_cast<df::ReadOp>(op))
         read.replaceAllUsesWith(current);
       else if (auto update = dyn_cast<df::UpdateOp>(op); update && current)
-        current =
-            arith::getReductionOp(update.getCombiner(), builder, op->getLoc(),
-                                  current, update.getValue());
+        current = createCombination(builder, op->getLoc(), update.getCombiner(),
+                                    current, update.getValue());
       else
         current = op->getOperand(0);
       op->erase();
     } else if (isChangedIn(op, slot)) {
       if (!current)
-        current = arith::getIdentityValue(
+        current = createIdentity(
+            builder, op->getLoc(),
             *getSoleCombiner(cast<df::MapOp>(block->getParentOp()), slot),
-            getElementTypeOrSelf(slot), builder, op->getLoc());
+            getElementTypeOrSelf(slot));
       current = carry(op, slot, current);
     } else {
       for (Region &region : op->getRegions())

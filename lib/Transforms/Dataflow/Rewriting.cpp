@@ -111,6 +111,8 @@ df::MapOp tileflow::cloneForWrites(df::MapOp map, ArrayRef<Access> kept,
 }
 
 Value tileflow::createZero(OpBuilder &builder, Location loc, Type type) {
+  if (isa<ComplexType>(type))
+    return createIdentity(builder, loc, Combiner::addf, type);
   return arith::ConstantOp::create(builder, loc, builder.getZeroAttr(type));
 }
 

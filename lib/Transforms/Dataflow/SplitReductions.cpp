@@ -153,7 +153,7 @@ void Splitter::restrictToPart() {
        llvm::zip(reduction.getCombinerKinds(), reduction.getInitsMutable()))
     init.set(arith::SelectOp::create(
         builder, loc, isSplit,
-        arith::getIdentityValue(combiner, init.get().getType(), builder, loc),
+        createIdentity(builder, loc, combiner, init.get().getType()),
         init.get()));
 
   builder.setInsertionPointToStart(reduction.getBody());

@@ -2,6 +2,7 @@
 
 #include "Rewriting.h"
 
+#include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -15,6 +16,8 @@ using namespace mlir;
 using namespace mlir::tileflow;
 
 static bool isScalar(Type type) {
+  if (auto pair = dyn_cast<ComplexType>(type))
+    return isa<Float32Type, Float64Type>(pair.getElementType());
   if (type.isSignlessInteger())
     return type.getIntOrFloatBitWidth() <= 64;
   return isa<IndexType, Float16Type, BFloat16Type, Float32Type, Float64Type>(
@@ -28,10 +31,13 @@ static bool isArray(Type type) {
 }
 
 static bool isSupported(Operation *op) {
-  if (isa<math::IPowIOp, math::FPowIOp>(op))
+  if (isa<math::IPowIOp, math::FPowIOp, complex::BitcastOp>(op))
     return false;
+  if (isa<df::PartsOp>(op))
+    return !op->getParentOfType<df::MapOp>();
   if (isa_and_present<df::DataflowDialect, arith::ArithDialect,
-                      math::MathDialect>(op->getDialect()) ||
+                      math::MathDialect, complex::ComplexDialect>(
+          op->getDialect()) ||
       isa<scf::ForOp, scf::IfOp, scf::WhileOp, scf::YieldOp, scf::ConditionOp,
           func::ReturnOp, memref::DimOp>(op))
     return true;
@@ -46,9 +52,10 @@ static bool isSupported(Operation *op) {
 
 static LogicalResult verifyOp(Operation *op) {
   if (!isSupported(op))
-    return op->emitOpError("is not supported here; a program is made of df, "
-                           "arith, math, scf.for, scf.if and scf.while");
-  bool makesArrays = isa<df::TransientOp, tile::FaultFlagOp>(op) ||
+    return op->emitOpError(
+        "is not supported here; a program is made of df, "
+        "arith, math, complex, scf.for, scf.if and scf.while");
+  bool makesArrays = isa<df::TransientOp, df::PartsOp, tile::FaultFlagOp>(op) ||
                      isa<memref::MemRefDialect>(op->getDialect());
   for (Type type : op->getResultTypes())
     if (!isScalar(type) && !(makesArrays && isArray(type)))

@@ -69,7 +69,7 @@ static DenseMap<unsigned, Demands> collectDemands(tile::KernelOp kernel) {
         byRank[reduce.getSource().getType().getRank()].reduced[axis] = true;
     auto access = dyn_cast<tile::AccessOpInterface>(op);
     if (std::optional<unsigned> axis =
-            access ? access.getRowAxis() : std::nullopt) {
+            access ? access.getLaneAxis() : std::nullopt) {
       Type type = access.getValue().getType();
       Demands &demands = byRank[tile::getShape(type).size()];
       // Only a load can take a detour through another layout.
@@ -225,7 +225,7 @@ struct AssignLayouts : tileflow::impl::AssignLayoutsPassBase<AssignLayouts> {
     DenseMap<Type, int64_t> buffers;
     kernel.walk([&](tile::LoadOp load) {
       std::optional<unsigned> axis =
-          cast<tile::AccessOpInterface>(*load).getRowAxis();
+          cast<tile::AccessOpInterface>(*load).getLaneAxis();
       if (!axis || (load.getMask() && !isRecomputable(load.getMask())))
         return;
       ArrayRef<int64_t> shape = tile::getShape(load.getType());

@@ -136,7 +136,7 @@ class Dataflow:
             # DaCe leaves entries behind for symbols that no longer exist.
             if symbolic.is_known(frame, [expression]):
                 declared = node.sdfg.symbols.get(name)
-                is_float = declared is not None and scalar_type(self._b, declared, name).is_float
+                is_float = declared is not None and scalar_type(self._b, declared, name).is_inexact
                 inner.symbols[name] = symbolic.value(frame, expression, is_float=is_float)
         connections = [(edge.dst_conn, edge) for edge in self._inputs(node)]
         connections += [(edge.src_conn, edge) for edge in self._outputs(node)]

@@ -32,7 +32,7 @@ def scalar_type(b: Builder, typeclass: dtypes.typeclass, name: str) -> DType:
         found = type(typeclass).__name__
     raise b.error(
         f"'{name}' has the unsupported type {found}; "
-        "use bool, an integer type, float16, bfloat16, float32 or float64"
+        "use bool, an integer type, float16, bfloat16, float32, float64, complex64 or complex128"
     )
 
 
@@ -49,4 +49,5 @@ def symbol_type(b: Builder, typeclass: dtypes.typeclass, name: str) -> DType:
     dtype = scalar_type(b, typeclass, name)
     if dtype.is_integer:
         return types.INDEX
-    return types.PYTHON_FLOAT if dtype == types.FLOAT64 else dtype
+    weak = {types.FLOAT64: types.PYTHON_FLOAT, types.COMPLEX128: types.PYTHON_COMPLEX}
+    return weak.get(dtype, dtype)

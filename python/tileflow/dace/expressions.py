@@ -16,7 +16,7 @@ from tileflow.mlir.arrays import Array, Position
 from tileflow.mlir.builder import Builder, Number, Scalar, Value
 from tileflow.mlir.casts import convert, dtype_of, to_index, truth
 from tileflow.mlir.index import product
-from tileflow.mlir.types import INDEX, DType
+from tileflow.mlir.types import INDEX, PYTHON_COMPLEX, DType
 
 type Lookup = Callable[[str], Scalar | Array | None]
 
@@ -47,6 +47,8 @@ class Expressions:
         match node:
             case ast.Constant(bool() | int() | float() as number):
                 return number
+            case ast.Constant(complex() as imaginary):
+                return b.constant(imaginary, PYTHON_COMPLEX)
             case ast.Name(name):
                 return self._name(name)
             case ast.Attribute(value, attribute):
@@ -120,7 +122,7 @@ class Expressions:
         """The error that refuses a piece of syntax."""
         text = ast.unparse(node).splitlines()[0]
         return self._b.error(
-            f"'{text}' is not supported; use real numbers, array elements, "
+            f"'{text}' is not supported; use numbers, array elements, "
             "NumPy's elementwise functions, assignments, if, for over a range, and while"
         )
 
@@ -167,6 +169,8 @@ class Expressions:
                 return convert(b, self.evaluate(operand), dtype)
             case ast.Call(ast.Name(name), [], fields) if name == SEARCH_RECORD:
                 return self.evaluate({field.arg: field.value for field in fields}["idx"])
+            case ast.Call(ast.Attribute(number, "conjugate" | "real" | "imag" as method), [], []):
+                return ufuncs.call(b, method, self.evaluate(number))
         spelled = syntax.dotted_name(node.func)
         if spelled is None or node.keywords:
             raise self.unsupported(node)
@@ -174,11 +178,15 @@ class Expressions:
         if not (ufuncs.exists(name) or target or name == "int_ceil"):
             raise b.error(
                 f"the function '{spelled}' is not supported; "
-                "use the elementwise functions of NumPy or math, on real numbers"
+                "use the elementwise functions of NumPy or math"
             )
         match name, [self.evaluate(argument) for argument in node.args]:
             case _, [value] if target:
                 return convert(b, value, target)
+            case _, [real, imag] if target and target.is_complex:
+                if dtype_of(real).is_complex or dtype_of(imag).is_complex:
+                    raise b.error(f"the parts given to '{spelled}' must be real")
+                return b.from_parts(convert(b, real, target.part), convert(b, imag, target.part))
             case "maximum" | "minimum", [_, _, *_] as operands:
                 return reduce(lambda x, y: ufuncs.call(b, name, x, y), operands)
             case "int_ceil", [x, y]:

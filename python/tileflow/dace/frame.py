@@ -40,7 +40,9 @@ class Variable:
     def write(self, scalar: Scalar) -> None:
         """Converts to the declared type. Without one, the first assignment sets the type."""
         cell = self._storage(dtype_of(scalar))
-        if self._dtype is None and dtype_of(scalar).is_float and not cell.dtype.is_float:
+        if self._dtype is None and dtype_of(scalar).is_complex and not cell.dtype.is_complex:
+            raise self._b.error(f"'{self._name}' is both real and complex; declare its type")
+        if self._dtype is None and dtype_of(scalar).is_float and not cell.dtype.is_inexact:
             raise self._b.error(f"'{self._name}' holds both integers and floats; declare its type")
         with self._b.inside(self.reserve()):
             cell.write((), scalar)

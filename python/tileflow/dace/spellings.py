@@ -37,10 +37,11 @@ OPERATORS: dict[type[ast.AST], str] = {
     ast.GtE: "greater_equal",
 }
 
-_MODULES = {"", "math", "np", "numpy", "dace", "dace.math", "dace.cmath", "dace.dtypes"}
+_MODULES = {"", "math", "cmath", "np", "numpy", "dace", "dace.math", "dace.cmath", "dace.dtypes"}
 
 _SYNONYMS = {
     "absolute": "abs Abs",
+    "angle": "phase",
     "arccos": "acos",
     "arccosh": "acosh",
     "arcsin": "asin",
@@ -79,6 +80,7 @@ _TYPES = types.BY_NAME | {
     "bool_": types.BOOL,
     "int": types.INDEX,
     "float": types.PYTHON_FLOAT,
+    "complex": types.PYTHON_COMPLEX,
     "double": types.FLOAT64,
     "half": types.FLOAT16,
     "intp": types.INT64,

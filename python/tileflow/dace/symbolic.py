@@ -13,6 +13,7 @@ from tileflow.dace.frame import Frame
 from tileflow.mlir.builder import Scalar
 from tileflow.mlir.casts import dtype_of, to_index
 from tileflow.mlir.index import ONE, ZERO, Index, product
+from tileflow.mlir.types import PYTHON_COMPLEX
 from tileflow.mlir.views import Slice
 
 _INTEGER_OPERATIONS = {
@@ -66,11 +67,15 @@ def scalar(frame: Frame, expression: Any) -> Scalar:
     """The value of an expression of any type."""
     if isinstance(expression, bool | int | float):
         return expression
+    if isinstance(expression, complex):
+        return frame.builder.constant(expression, PYTHON_COMPLEX)
     if hasattr(expression, "item"):
         return scalar(frame, expression.item())
     expression = _exact(expression)
     if expression.is_Float:
         return float(expression)
+    if expression.has(sympy.I):
+        expression = expression.subs(sympy.I, sympy.Symbol("1j"))
     # DaCe's `symstr` would turn a true division into a floor division.
     return frame.evaluate(symbolic.DaceSympyPrinter(arrays=None).doprint(expression))
 
@@ -159,8 +164,8 @@ def _is_integral(frame: Frame, expression: Any) -> bool:
         bound = frame.symbol(expression.name)
         if bound is None:
             array = frame.arrays.get(expression.name)
-            return array is None or not array.dtype.is_float
-        return isinstance(bound, Index) or not dtype_of(bound).is_float
+            return array is None or not array.dtype.is_inexact
+        return isinstance(bound, Index) or not dtype_of(bound).is_inexact
     if expression.is_Pow:
         return bool(expression.exp.is_Integer) and _is_integral(frame, expression.base)
     if _operation(expression) in _INTEGER_OPERATIONS:

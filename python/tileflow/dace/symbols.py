@@ -22,7 +22,8 @@ def bind_scalar_constants(frame: Frame) -> None:
         if numpy.ndim(value) == 0:
             number = numpy.asarray(value).item()
             typed = b.constant(number, scalar_type(b, descriptor.dtype, name))
-            frame.symbols[name] = typed if isinstance(value, numpy.generic) else number
+            weak = b.constant(number, types.PYTHON_COMPLEX) if type(number) is complex else number
+            frame.symbols[name] = typed if isinstance(value, numpy.generic) else weak
             frame.arrays[name] = Immediate(name, typed, [ONE])
 
 
@@ -34,7 +35,7 @@ def bind_array_constants(frame: Frame) -> None:
             dtype = scalar_type(b, descriptor.dtype, name)
             array = frame.arrays[name] = transient(b, name, dtype, [*map(Index.of, shape)])
             for position, element in numpy.ndenumerate(value):
-                array.write([*map(Index.of, position)], element.item())
+                array.write([*map(Index.of, position)], b.constant(element.item(), dtype))
 
 
 def declare_variables(frame: Frame) -> None:

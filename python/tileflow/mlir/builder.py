@@ -8,11 +8,11 @@ import struct
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import count
 
 from tileflow.errors import CompileError
-from tileflow.mlir.types import BOOL, DType
+from tileflow.mlir.types import BOOL, DType, complex_of
 
 type Number = bool | int | float
 type Scalar = Value | Number
@@ -63,11 +63,14 @@ class Value:
     name: str
     dtype: DType
     serial: int
+    #: The value, if it is known and real.
     constant: Number | None = None
     #: Computed from an array element or a scalar argument.
     from_data: bool = False
     #: Counts the positions of a slice.
     in_slice: bool = False
+    #: What a complex number was made of.
+    parts: tuple[Value, Value] | None = None
 
     def like(self, other: Scalar) -> Value:
         """`other` as a value. A Python number takes this value's type."""
@@ -92,7 +95,23 @@ class Value:
         text = f"arith.select {names_of(operands)} : {model.dtype.mlir}"
         return self.builder.pure(text, model.dtype, operands)
 
+    @property
+    def real(self) -> Value:
+        """The real part of a complex number."""
+        return self.parts[0] if self.parts else self._part("re")
+
+    @property
+    def imag(self) -> Value:
+        """The imaginary part of a complex number."""
+        return self.parts[1] if self.parts else self._part("im")
+
+    def _part(self, op: str) -> Value:
+        text = f"complex.{op} {self.name} : {self.dtype.mlir}"
+        return self.builder.pure(text, self.dtype.part, [self])
+
     def _pick(self, for_float: str, for_signed: str, for_unsigned: str) -> str:
+        if self.dtype.is_complex:
+            raise self.builder.error(f"this operation is not supported on {self.dtype.name}")
         return {"f": for_float, "i": for_signed}.get(self.dtype.kind, for_unsigned)
 
     def _arith(self, other: Scalar, *ops: str) -> Value:
@@ -105,12 +124,19 @@ class Value:
         return self.builder.pure(text, BOOL, operands)
 
     def __add__(self, other: Scalar) -> Value:
+        if self.dtype.is_complex:
+            return self.apply("complex.add", other)
         return self._arith(other, "addf", "addi", "addi")
 
     def __sub__(self, other: Scalar) -> Value:
+        if self.dtype.is_complex:
+            # MLIR folds (a - b) + b to a if it sees complex.sub, which changes the rounding.
+            return self + -self.like(other)
         return self._arith(other, "subf", "subi", "subi")
 
     def __mul__(self, other: Scalar) -> Value:
+        if self.dtype.is_complex:
+            return self.apply("complex.mul", other)
         return self._arith(other, "mulf", "muli", "muli")
 
     def __truediv__(self, other: Scalar) -> Value:
@@ -138,12 +164,14 @@ class Value:
         return self ^ -1
 
     def __neg__(self) -> Value:
+        if self.dtype.is_complex:
+            return self.apply("complex.neg")
         return self.apply("arith.negf") if self.dtype.is_float else self.like(0) - self
 
     def __abs__(self) -> Value:
         if self.dtype.is_float:
             return self.apply("math.absf")
-        return self.max(-self) if self.dtype.kind == "i" else self
+        return self if self.dtype.kind in "ub" else self.max(-self)
 
     def max(self, other: Scalar) -> Value:
         """The greater value, or NaN if either is."""
@@ -167,10 +195,15 @@ class Value:
 
     def eq(self, other: Scalar) -> Value:
         """Compares at run time; `==` compares identities."""
+        if self.dtype.is_complex:
+            other = self.like(other)
+            return self.real.eq(other.real) & self.imag.eq(other.imag)
         return self._compare(other, "oeq", "eq", "eq")
 
     def ne(self, other: Scalar) -> Value:
         """The negation of `eq`, and so true for NaN."""
+        if self.dtype.is_complex:
+            return ~self.eq(other)
         return self._compare(other, "une", "ne", "ne")
 
 
@@ -258,9 +291,12 @@ class Builder:
 
         return self.once((text, dtype), make)
 
-    def constant(self, number: Number, dtype: DType) -> Value:
-        """`number`, rounded or wrapped to `dtype`."""
-        number = _round(float(number), dtype) if dtype.is_float else _wrap(int(number), dtype)
+    def constant(self, given: Number | complex, dtype: DType) -> Value:
+        """A number, rounded or wrapped to `dtype`."""
+        if dtype.is_complex:
+            return self._complex_constant(complex(given), dtype)
+        real = given.real
+        number = _round(float(real), dtype) if dtype.is_float else _wrap(int(real), dtype)
         text = f"arith.constant {_literal(number, dtype)}"
 
         def make() -> Value:
@@ -271,6 +307,23 @@ class Builder:
 
         with self.inside(self._constants):
             return self.once((text, dtype), make)
+
+    def _complex_constant(self, number: complex, dtype: DType) -> Value:
+        real, imag = _round(number.real, dtype.part), _round(number.imag, dtype.part)
+        literals = f"{_literal(real, dtype.part)}, {_literal(imag, dtype.part)}"
+        with self.inside(self._constants):
+            whole = self.pure(f"complex.constant [{literals}] : {dtype.mlir}", dtype, [])
+            parts = self.constant(real, dtype.part), self.constant(imag, dtype.part)
+            known = real if imag == 0 else None
+            return self.once(whole, lambda: replace(whole, constant=known, parts=parts))
+
+    def from_parts(self, real: Value, imag: Scalar) -> Value:
+        """The complex number with two parts of one type, float32 or float64."""
+        dtype, parts = complex_of(real.dtype), (real, real.like(imag))
+        if real.constant is not None and parts[1].constant is not None:
+            return self.constant(complex(real.constant, parts[1].constant), dtype)
+        whole = self.pure(f"complex.create {names_of(parts)} : {dtype.mlir}", dtype, parts)
+        return self.once(whole, lambda: replace(whole, parts=parts))
 
     def region(self) -> Block:
         """A body for an operation that is yet to be emitted here."""

@@ -34,6 +34,8 @@ def convert(b: Builder, scalar: Scalar, dtype: DType) -> Value:
     source = scalar.dtype
     if source == dtype:
         return scalar
+    if source.is_complex or dtype.is_complex:
+        return _convert_complex(b, scalar, dtype)
     if scalar.constant is not None and math.isfinite(scalar.constant):
         return convert(b, scalar.constant, dtype)
     if source.mlir == dtype.mlir:
@@ -56,6 +58,20 @@ def convert(b: Builder, scalar: Scalar, dtype: DType) -> Value:
     return scalar.cast("extsi" if source.kind == "i" else "extui", dtype)
 
 
+def _convert_complex(b: Builder, value: Value, dtype: DType) -> Value:
+    if not value.dtype.is_complex:
+        return b.from_parts(convert(b, value, dtype.part), 0)
+    if dtype.kind == "b":
+        return convert(b, value.ne(0), dtype)
+    if value.dtype.mlir == dtype.mlir and not value.parts:
+        return replace(value, dtype=dtype)
+    if dtype.is_complex:
+        return b.from_parts(convert(b, value.real, dtype.part), convert(b, value.imag, dtype.part))
+    if dtype.weak:
+        raise b.error(f"a complex number cannot be converted to {dtype.name}; take its real part")
+    return convert(b, value.real, dtype)
+
+
 def _from_float(b: Builder, value: Value, dtype: DType) -> Value:
     if dtype.is_float:
         if value.dtype.bits == dtype.bits:
@@ -72,6 +88,10 @@ def reinterpret(value: Value, dtype: DType) -> Value:
     """The same bits as another type of the same width."""
     if value.dtype.mlir == dtype.mlir:
         return value if value.dtype == dtype else replace(value, dtype=dtype, constant=None)
+    if value.dtype.is_complex or dtype.is_complex:
+        raise value.builder.error(
+            f"viewing {value.dtype.name} as {dtype.name} is not supported; use real and imag"
+        )
     return value.cast("bitcast", dtype)
 
 

@@ -57,17 +57,25 @@ def floor_divide(x: Value, y: Value) -> Value:
     return y.eq(0).select(x / y, quotient.eq(0).select(_copysign(quotient, x / y), whole))
 
 
-def hypot(x: Value, y: Value) -> Value:
-    """Overflows only if the result does, and is infinite if an operand is, even beside NaN."""
-    large, small = abs(x).max(abs(y)), abs(x).min(abs(y))
+def scaled_hypot(x: Value, y: Value) -> tuple[Value, Value]:
+    """Two factors of `hypot`, of which the second is a power of two. Neither overflows."""
     # Scaling by a power of two is exact, and keeps the squares in range.
     limit = 2.0 ** (x.dtype.exponent_bias // 3)
     factor = 2.0 ** (x.dtype.exponent_bias * 3 // 4)
-    up = (large < 1 / limit).select(factor, x.like(1))
-    scale = (large > limit).select(1 / factor, up)
-    large, small = large * scale, small * scale
-    length = (large * large + small * small).apply("math.sqrt") / scale
-    return (isinf(x) | isinf(y)).select(math.inf, length)
+    size = abs(x) + abs(y)
+
+    def by_size(huge: float, tiny: float) -> Value:
+        return (size > limit).select(huge, (size < 1 / limit).select(tiny, x.like(1)))
+
+    u, v = x * by_size(1 / factor, factor), y * by_size(1 / factor, factor)
+    length = (u * u + v * v).apply("math.sqrt")
+    return (isinf(x) | isinf(y)).select(math.inf, length), by_size(factor, 1 / factor)
+
+
+def hypot(x: Value, y: Value) -> Value:
+    """Overflows only if the result does, and is infinite if an operand is, even beside NaN."""
+    length, unit = scaled_hypot(x, y)
+    return length * unit
 
 
 def logaddexp(x: Value, y: Value) -> Value:

@@ -41,6 +41,8 @@ def is_commutative(ufunc: str) -> bool:
 def _combiner(reduction: Reduction, dtype: DType) -> str | None:
     if not isinstance(reduction, str) or reduction not in _COMBINERS:
         return None
+    if dtype.is_complex:
+        return "addf" if reduction in ("add", "subtract") else None
     return _COMBINERS[reduction]["fiub".index(dtype.kind)]
 
 
@@ -82,6 +84,8 @@ def reduce(
 ) -> None:
     """Reduces `axes` away. Without an initial value, the old contents of `result` take part."""
     b = source.builder
+    if source.dtype.is_complex and reduction in ("maximum", "minimum"):
+        raise b.error(f"the {reduction} of a complex array is not supported; take that of its abs")
     kept = [axis for axis in range(source.rank) if axis not in axes]
     result = views.conformed(result, [source.shape[axis] for axis in kept])
     dtype = sum_type(result.dtype) if reduction == "add" else result.dtype

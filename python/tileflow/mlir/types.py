@@ -12,15 +12,30 @@ class DType:
     """A scalar type. A weak one is Python's, and gives way to a NumPy type of its kind."""
 
     name: str
-    kind: Literal["b", "i", "u", "f"]
+    kind: Literal["b", "i", "u", "f", "c"]
     bits: int
     mlir: str
     weak: bool = False
 
     @property
     def is_float(self) -> bool:
-        """Whether this is a floating-point type."""
+        """Whether this is a real floating-point type."""
         return self.kind == "f"
+
+    @property
+    def is_complex(self) -> bool:
+        """Whether this is a complex type."""
+        return self.kind == "c"
+
+    @property
+    def is_inexact(self) -> bool:
+        """Whether this is a floating-point type, real or complex."""
+        return self.kind in "fc"
+
+    @property
+    def part(self) -> DType:
+        """The type of the real part."""
+        return _PARTS.get(self, self)
 
     @property
     def is_integer(self) -> bool:
@@ -74,10 +89,13 @@ FLOAT16 = DType("float16", "f", 16, "f16")
 BFLOAT16 = DType("bfloat16", "f", 16, "bf16")
 FLOAT32 = DType("float32", "f", 32, "f32")
 FLOAT64 = DType("float64", "f", 64, "f64")
+COMPLEX64 = DType("complex64", "c", 64, "complex<f32>")
+COMPLEX128 = DType("complex128", "c", 128, "complex<f64>")
 
 PYTHON_BOOL = DType("bool", "b", 1, "i1", weak=True)
 INDEX = DType("int", "i", 64, "index", weak=True)
 PYTHON_FLOAT = DType("float", "f", 64, "f64", weak=True)
+PYTHON_COMPLEX = DType("complex", "c", 128, "complex<f64>", weak=True)
 
 BY_NAME = {
     dtype.name: dtype
@@ -88,24 +106,33 @@ BY_NAME = {
         BFLOAT16,
         FLOAT32,
         FLOAT64,
+        COMPLEX64,
+        COMPLEX128,
     )
 }
 
 _CATEGORY = {"b": 0, "i": 1, "u": 1, "f": 2}
+_PARTS = {COMPLEX64: FLOAT32, COMPLEX128: FLOAT64, PYTHON_COMPLEX: PYTHON_FLOAT}
+_STRONG = {PYTHON_BOOL: BOOL, INDEX: INT64, PYTHON_FLOAT: FLOAT64, PYTHON_COMPLEX: COMPLEX128}
 
 
 def strong(dtype: DType) -> DType:
     """The type that NumPy gives to a Python value that stands alone."""
-    return {PYTHON_BOOL: BOOL, INDEX: INT64, PYTHON_FLOAT: FLOAT64}.get(dtype, dtype)
+    return _STRONG.get(dtype, dtype)
 
 
 def floating(dtype: DType) -> DType:
     """The type in which a function such as `sin` computes on `dtype`."""
-    if dtype.is_float:
+    if dtype.is_inexact:
         return dtype
     if dtype.weak:
         return PYTHON_FLOAT
     return FLOAT16 if dtype.bits <= 8 else FLOAT32 if dtype.bits == 16 else FLOAT64
+
+
+def complex_of(part: DType) -> DType:
+    """The narrowest complex type whose parts hold a floating-point type."""
+    return PYTHON_COMPLEX if part.weak else COMPLEX128 if part.bits == 64 else COMPLEX64
 
 
 def promote(*dtypes: DType) -> DType:
@@ -114,6 +141,8 @@ def promote(*dtypes: DType) -> DType:
 
 
 def _promote_pair(a: DType, b: DType) -> DType:
+    if a.is_complex or b.is_complex:
+        return complex_of(_promote_pair(a.part, b.part))
     low, high = sorted((a, b), key=lambda t: (_CATEGORY[t.kind], not t.weak, t.bits))
     if high.weak:
         return high if low.weak else strong(high)

@@ -7,7 +7,7 @@ import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from tileflow.mlir import floats, integers, types
+from tileflow.mlir import complexes, floats, integers, types
 from tileflow.mlir.builder import Builder, Scalar, Value
 from tileflow.mlir.casts import common_type, convert, dtype_of, truth
 from tileflow.mlir.types import BOOL, FLOAT32, FLOAT64, INDEX, INT8, INT64, UINT64, DType
@@ -31,6 +31,8 @@ def call(b: Builder, name: str, *operands: Scalar) -> Scalar:
     if name in _PAIRS:
         raise b.error(f"'{name}' has two results; assign them to two names")
     _check_arity(b, name, _UFUNCS[name].arity, operands)
+    if _any_complex(operands) and name not in _TAKE_ANY_TYPE:
+        return _call_complex(b, name, operands)
     return _UFUNCS[name].emit(b, operands)
 
 
@@ -39,6 +41,8 @@ def call_pair(b: Builder, name: str, *operands: Scalar) -> tuple[Scalar, Scalar]
     if name not in _PAIRS:
         raise b.error(f"'{name}' does not have two results")
     _check_arity(b, name, _PAIRS[name], operands)
+    if _any_complex(operands):
+        raise b.error(f"'{name}' is not supported on complex numbers")
     if name == "divmod":
         return call(b, "floor_divide", *operands), call(b, "remainder", *operands)
     dtype = _float_type(operands)
@@ -48,6 +52,18 @@ def call_pair(b: Builder, name: str, *operands: Scalar) -> tuple[Scalar, Scalar]
         return convert(b, mantissa, dtype), exponent
     fraction, whole = floats.modf(x)
     return convert(b, fraction, dtype), convert(b, whole, dtype)
+
+
+def _any_complex(operands: Sequence[Scalar]) -> bool:
+    return any(dtype_of(operand).is_complex for operand in operands)
+
+
+def _call_complex(b: Builder, name: str, operands: Sequence[Scalar]) -> Value:
+    if name == "float_power":
+        return _run(b, complexes.power, operands, types.COMPLEX128)
+    if name not in complexes.FUNCTIONS:
+        raise b.error(f"'{name}' is not supported on complex numbers")
+    return _run(b, complexes.FUNCTIONS[name], operands, common_type(*operands))
 
 
 def _check_arity(b: Builder, name: str, arity: int, operands: Sequence[Scalar]) -> None:
@@ -195,6 +211,7 @@ def _same(x: Value) -> Value:
 
 
 _PAIRS = {"divmod": 2, "modf": 1, "frexp": 1}
+_TAKE_ANY_TYPE = {"where", "logical_and", "logical_or", "logical_xor", "logical_not"}
 
 _UFUNCS: dict[str, _Ufunc] = {
     "add": _uniform(2, operator.add, operator.or_),
@@ -211,6 +228,7 @@ _UFUNCS: dict[str, _Ufunc] = {
     "conjugate": _uniform(1, _same, _same),
     "real": _uniform(1, _same, _same),
     "imag": _uniform(1, lambda x: x.like(0)),
+    "angle": _floating(1, lambda x: x.like(0).apply("math.atan2", x)),
     "absolute": _uniform(1, abs, _same),
     "sign": _uniform(1, _sign),
     "square": _uniform(1, lambda x: x * x),

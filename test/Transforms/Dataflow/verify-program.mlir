@@ -7,8 +7,8 @@ func.func @result(%x: f32) -> f32 {
 
 // -----
 
-// expected-error @+1 {{argument 'z' has type 'complex<f32>'}}
-func.func @argument(%z: complex<f32> {df.name = "z"}) {
+// expected-error @+1 {{argument 'z' has type 'complex<f16>'}}
+func.func @argument(%z: complex<f16> {df.name = "z"}) {
   return
 }
 

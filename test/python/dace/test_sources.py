@@ -157,7 +157,7 @@ def test_a_method_uses_the_fields_of_its_object(target):
 
 
 def with_complex(a: dace.complex128[N]):
-    a *= 2  # complex
+    return np.arcsin(a)  # complex
 
 
 def with_callback(a: dace.float64[N]):
@@ -191,7 +191,7 @@ def with_bad_syntax(a: dace.float64[N]):
 @pytest.mark.parametrize(
     ("function", "line", "message"),
     [
-        (with_complex, "# complex", "'a' has the unsupported type complex128; use"),
+        (with_complex, "# complex", "'arcsin' is not supported on complex numbers"),
         (with_callback, "# callback", "os_getpid.* a callback into Python"),
         (with_stream, None, "'queue' is a stream"),
         (with_solve, "# solve", "the library node .* is not supported"),
@@ -211,7 +211,7 @@ def test_refused_programs(function, line, message):
         ("y = mystery(1)", "the function 'mystery' is not supported"),
         ("y = nowhere", "'nowhere' is not defined"),
         ("y = [1, 2][0]", r"'\[1, 2\]\[0\]' is not supported"),
-        ("y = 1j", "'1j' is not supported"),
+        ("y = 1j // 2", "'floor_divide' is not supported on complex numbers"),
         ("y = sqrt(1, 2)", "'sqrt' takes 1 arguments, but has 2"),
         ("y = 1.5 << N", "needs a common integer type"),
         ("y = dace.uint8(N) + 300", "300 is out of range for uint8"),

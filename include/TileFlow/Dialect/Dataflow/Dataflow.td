@@ -8,6 +8,7 @@ include "mlir/IR/OpAsmInterface.td"
 include "mlir/IR/OpBase.td"
 include "mlir/Interfaces/ControlFlowInterfaces.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
+include "mlir/Interfaces/ViewLikeInterface.td"
 
 def Dataflow_Dialect : Dialect {
   let name = "df";
@@ -16,8 +17,8 @@ def Dataflow_Dialect : Dialect {
   let description = [{
     A program is one public `func.func` with no results. Its arguments are
     arrays (strided memrefs, changed in place), scalars and sizes (`index`).
-    Control flow is `scf`. Scalar arithmetic is `arith` and `math`, in a
-    `df.tasklet` or bare. Distinct array arguments do not overlap.
+    Control flow is `scf`. Scalar arithmetic is `arith`, `math` and `complex`,
+    in a `df.tasklet` or bare. Distinct array arguments do not overlap.
 
     Argument attributes describe the calling convention:
 
@@ -35,9 +36,11 @@ def Dataflow_Dialect : Dialect {
 
     Combiners are the kinds of `memref.atomic_rmw`, without `assign`: `addf`,
     `addi`, `mulf`, `muli`, `maximumf`, `minimumf`, `maxnumf`, `minnumf`,
-    `maxs`, `mins`, `maxu`, `minu`, `andi`, `ori` and `xori`.
+    `maxs`, `mins`, `maxu`, `minu`, `andi`, `ori` and `xori`. Complex numbers
+    take `addf` alone.
   }];
   let dependentDialects = ["::mlir::arith::ArithDialect",
+                           "::mlir::complex::ComplexDialect",
                            "::mlir::memref::MemRefDialect",
                            "::mlir::scf::SCFDialect"];
   let hasRegionArgAttrVerify = 1;
@@ -47,7 +50,8 @@ class Dataflow_Op<string mnemonic, list<Trait> traits = []>
     : Op<Dataflow_Dialect, mnemonic, traits>;
 
 def Dataflow_Scalar
-    : AnyTypeOf<[I1, I8, I16, I32, I64, Index, F16, BF16, F32, F64]>;
+    : AnyTypeOf<[I1, I8, I16, I32, I64, Index, F16, BF16, F32, F64,
+                 Complex<F32>, Complex<F64>]>;
 def Dataflow_Array : StridedMemRefOf<[Dataflow_Scalar]>;
 
 //===----------------------------------------------------------------------===//
@@ -203,6 +207,25 @@ def Dataflow_ShapeOp : Dataflow_Op<"shape", [
   }];
   let arguments = (ins Dataflow_Array:$array, Variadic<Index>:$sizes);
   let assemblyFormat = "$array `[` $sizes `]` attr-dict `:` type($array)";
+  let hasVerifier = 1;
+}
+
+def Dataflow_PartsOp : Dataflow_Op<"parts", [Pure, ViewLikeOpInterface]> {
+  let summary = "Views an array of complex numbers as pairs of reals";
+  let description = [{
+    The view has one more dimension, the last, in which 0 is the real part and 1
+    the imaginary part. `df-split-complex` makes these views, in host code.
+
+    ```mlir
+    %P = df.parts %Z : memref<?xcomplex<f32>>
+        to memref<?x2xf32, strided<[2, 1]>>
+    ```
+  }];
+  let arguments = (ins StridedMemRefOf<[Complex<F32>, Complex<F64>]>:$source);
+  let results = (outs Dataflow_Array:$view);
+  let builders = [OpBuilder<(ins "Value":$source)>];
+  let extraClassDeclaration = "Value getViewSource() { return getSource(); }";
+  let assemblyFormat = "$source attr-dict `:` type($source) `to` type($view)";
   let hasVerifier = 1;
 }
 

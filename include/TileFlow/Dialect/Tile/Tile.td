@@ -279,6 +279,10 @@ def Tile_AccessOpInterface : OpInterface<"AccessOpInterface"> {
     /// The axis along which the elements are adjacent in the array's last
     /// dimension, whatever that dimension's stride.
     std::optional<unsigned> getRowAxis();
+
+    /// The axis along which lanes touch the fewest lines of memory: the row
+    /// axis, or the one that goes from pair to pair if rows have two elements.
+    std::optional<unsigned> getLaneAxis();
   }];
 }
 
