@@ -35,6 +35,10 @@ struct TileFlowCall {
   virtual Status fetch(void *host, const void *element, int64_t bytes) = 0;
   virtual Status getFaultFlag(const char *message, void **flag) = 0;
 
+  /// Issues any deferred launches, and gives the stream and the device ordinal
+  /// on which a library must queue its work. The device is -1 on cpu and sim.
+  virtual Status prepareLibraryCall(void **stream, int32_t *device) = 0;
+
 protected:
   virtual Status acquireBlock(size_t bytes, void **address) = 0;
   /// Cannot fail, so that it never hides the error that ended a call.

@@ -124,6 +124,12 @@ Status HostCall::getFaultFlag(const char *message, void **flag) {
   return TILEFLOW_OK;
 }
 
+Status HostCall::prepareLibraryCall(void **stream, int32_t *device) {
+  *stream = nullptr;
+  *device = -1;
+  return TILEFLOW_OK;
+}
+
 Status HostCall::checkFaultFlags() const {
   for (const Fault &fault : faults)
     if (fault.flag)

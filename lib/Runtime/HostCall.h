@@ -14,6 +14,7 @@ class HostCall : public TileFlowCall {
 public:
   Status fetch(void *host, const void *element, int64_t bytes) final;
   Status getFaultFlag(const char *message, void **flag) final;
+  Status prepareLibraryCall(void **stream, int32_t *device) final;
 
 protected:
   Status acquireBlock(size_t bytes, void **address) final;

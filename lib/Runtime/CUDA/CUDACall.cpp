@@ -90,6 +90,12 @@ private:
     return device.getFaultFlag(message, flag);
   }
 
+  Status prepareLibraryCall(void **libraryStream, int32_t *ordinal) override {
+    *libraryStream = stream;
+    *ordinal = device.getOrdinal();
+    return TILEFLOW_OK;
+  }
+
   Status acquireBlock(size_t bytes, void **address) override {
     return device.allocate(bytes, stream, address);
   }

@@ -21,6 +21,7 @@ public:
   /// Waits for each device that has been entered, and reports their faults.
   static Status synchronizeAll();
 
+  int getOrdinal() const { return ordinal; }
   Status describe(TileFlowDeviceInfo &info) const;
 
   Status allocate(size_t bytes, Stream stream, void **address);
