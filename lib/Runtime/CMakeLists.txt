@@ -7,10 +7,12 @@ add_library(TileFlowRuntime SHARED
   Runtime.cpp
   CPU/CPUCall.cpp
   CPU/ThreadPool.cpp
+  CUDA/Batch.cpp
   CUDA/CUDACall.cpp
   CUDA/Device.cpp
   CUDA/DeviceAPI.cpp
   CUDA/Driver.cpp
+  CUDA/GraphCache.cpp
   Simulator/Fiber.cpp
   Simulator/Launch.cpp
   Simulator/Memory.cpp

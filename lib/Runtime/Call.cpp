@@ -17,6 +17,9 @@ static size_t roundUpToSizeClass(size_t bytes) {
 
 Status TileFlowCall::run(TileFlowProgram program, const int64_t *arguments) {
   Status status = program(this, arguments);
+  // A deferred launch precedes whatever ended the program, as does its failure.
+  if (Status earlier = guarded([&] { return issueDeferred(); }))
+    status = earlier;
   for (const Block &block : workspace)
     returnBlock(block.address, block.bytes);
   workspace.clear();
@@ -29,7 +32,9 @@ Status TileFlowCall::allocate(int64_t bytes, void **address) {
                 "out of memory: the size of a temporary array overflows");
   size_t size = roundUpToSizeClass(bytes);
 
-  // A much larger block is left for the transient that needs it.
+  // A much larger block is left for the transient that needs it. The choice
+  // depends only on which blocks are idle, so once a loop stops acquiring, its
+  // iterations get the same addresses, which lets their launches be replayed.
   Block *best = nullptr;
   for (Block &block : workspace)
     if (!block.inUse && block.bytes >= size && block.bytes / 4 <= size &&
@@ -41,10 +46,12 @@ Status TileFlowCall::allocate(int64_t bytes, void **address) {
     return TILEFLOW_OK;
   }
 
-  returnIdleBlocksBelow(size);
+  if (Status status = returnIdleBlocksBelow(size))
+    return status;
   workspace.reserve(workspace.size() + 1);
   if (acquireBlock(size, address)) {
-    returnIdleBlocksBelow(SIZE_MAX);
+    if (Status status = returnIdleBlocksBelow(SIZE_MAX))
+      return status;
     if (Status status = acquireBlock(size, address))
       return status;
   }
@@ -58,11 +65,16 @@ void TileFlowCall::release(void *address) {
       block.inUse = false;
 }
 
-void TileFlowCall::returnIdleBlocksBelow(size_t bytes) {
+Status TileFlowCall::returnIdleBlocksBelow(size_t bytes) {
   auto idle = std::partition(
       workspace.begin(), workspace.end(),
       [&](const Block &block) { return block.inUse || block.bytes >= bytes; });
+  if (idle == workspace.end())
+    return TILEFLOW_OK;
+  if (Status status = issueDeferred())
+    return status;
   for (auto block = idle; block != workspace.end(); ++block)
     returnBlock(block->address, block->bytes);
   workspace.erase(idle, workspace.end());
+  return TILEFLOW_OK;
 }

@@ -32,6 +32,10 @@ struct TileFlowCall {
   /// `blocks` is positive.
   virtual Status launch(TileFlowKernel &kernel, int64_t blocks,
                         const int64_t *parameters, int64_t numParameters) = 0;
+  /// The last of `parameters` is null, for the target to put a counter there.
+  virtual Status launchResident(TileFlowKernel &kernel, int64_t blocks,
+                                std::vector<int64_t> &parameters) = 0;
+  virtual Status endIteration() { return TILEFLOW_OK; }
   virtual Status fetch(void *host, const void *element, int64_t bytes) = 0;
   virtual Status getFaultFlag(const char *message, void **flag) = 0;
 
@@ -40,6 +44,10 @@ struct TileFlowCall {
   virtual Status prepareLibraryCall(void **stream, int32_t *device) = 0;
 
 protected:
+  /// Issues the launches that the target has held back. It precedes
+  /// returnBlock.
+  virtual Status issueDeferred() { return TILEFLOW_OK; }
+
   virtual Status acquireBlock(size_t bytes, void **address) = 0;
   /// Cannot fail, so that it never hides the error that ended a call.
   virtual void returnBlock(void *address, size_t bytes) = 0;
@@ -51,7 +59,7 @@ private:
     bool inUse;
   };
 
-  void returnIdleBlocksBelow(size_t bytes);
+  Status returnIdleBlocksBelow(size_t bytes);
 
   std::vector<Block> workspace;
 };

@@ -2,6 +2,8 @@
 
 #include "Call.h"
 
+#include <algorithm>
+
 using namespace tileflow::runtime;
 
 static thread_local std::string lastError;
@@ -44,6 +46,22 @@ int32_t tileflow_launch(TileFlowCall *call, TileFlowKernel *kernel,
     return TILEFLOW_OK;
   return guarded(
       [&] { return call->launch(*kernel, blocks, parameters, numParameters); });
+}
+
+int32_t tileflow_launch_resident(TileFlowCall *call, TileFlowKernel *kernel,
+                                 int64_t blocks, const int64_t *parameters,
+                                 int64_t numParameters) {
+  if (blocks <= 0)
+    return TILEFLOW_OK;
+  return guarded([&] {
+    std::vector<int64_t> slots(numParameters + 1);
+    std::copy_n(parameters, numParameters, slots.begin());
+    return call->launchResident(*kernel, blocks, slots);
+  });
+}
+
+int32_t tileflow_end_iteration(TileFlowCall *call) {
+  return guarded([&] { return call->endIteration(); });
 }
 
 int32_t tileflow_allocate(TileFlowCall *call, int64_t bytes, void **address) {

@@ -120,6 +120,16 @@ TILEFLOW_API int32_t tileflow_device_copy(int32_t device, void *stream,
                                           void *to, const void *from,
                                           int64_t bytes);
 
+/// How the kernels of this process have reached a GPU.
+typedef struct TileFlowLaunchCounts {
+  /// Kernels that were launched one by one.
+  int64_t direct;
+  /// Graphs that were instantiated, and launches of graphs, the first included.
+  int64_t instantiated, replayed;
+} TileFlowLaunchCounts;
+
+TILEFLOW_API void tileflow_launch_counts(TileFlowLaunchCounts *counts);
+
 /// Global memory traffic in one direction. A request is one instruction of one
 /// warp with an active lane, and moves each 32-byte sector that it touches.
 typedef struct TileFlowTransfers {
@@ -149,6 +159,26 @@ TILEFLOW_API int64_t tileflow_sim_traffic(const TileFlowTraffic **traffic);
 TILEFLOW_API int32_t tileflow_launch(TileFlowCall *call, TileFlowKernel *kernel,
                                      int64_t blocks, const int64_t *parameters,
                                      int64_t numParameters);
+
+/// Like tileflow_launch, but all blocks run at once and may wait for each
+/// other. `blocks` is lowered to one for each multiprocessor on cuda, and to 3
+/// on sim; cpu fails. The kernel takes one more parameter than is given: the
+/// address of a zeroed, 128-byte-aligned int32_t that the launch has to itself.
+/// It is null on sim, and if there is only one block.
+TILEFLOW_API int32_t tileflow_launch_resident(TileFlowCall *call,
+                                              TileFlowKernel *kernel,
+                                              int64_t blocks,
+                                              const int64_t *parameters,
+                                              int64_t numParameters);
+
+/// Ends an iteration of a loop that launches kernels; only cuda takes notice.
+/// From the first on, the call records its launches and issues them in batches:
+/// here once there are enough, and before any other work on the stream. A batch
+/// that repeats an earlier one in every bit of its parameters is replayed as a
+/// CUDA graph. A launch that the driver refuses fails whichever function issues
+/// it. Nothing is recorded if the stream is being captured, or if the
+/// environment has TILEFLOW_GRAPHS=0.
+TILEFLOW_API int32_t tileflow_end_iteration(TileFlowCall *call);
 
 /// Takes 256-byte-aligned workspace. `bytes` may be 0, and is negative if the
 /// size overflowed.
@@ -198,6 +228,9 @@ typedef struct TileFlowAccess {
 TILEFLOW_API int64_t tileflow_sim_block(void);
 TILEFLOW_API int64_t tileflow_sim_thread(void);
 
+/// The number of blocks in the grid.
+TILEFLOW_API int64_t tileflow_sim_blocks(void);
+
 /// The block's shared memory, 16-byte aligned.
 TILEFLOW_API void *tileflow_sim_shared(void);
 
@@ -210,6 +243,10 @@ TILEFLOW_API void tileflow_sim_access(const TileFlowAccess *access,
 
 /// Waits for all threads of the block. Each barrier has its own `where`.
 TILEFLOW_API void tileflow_sim_barrier(const char *where);
+
+/// Waits for all threads of all blocks of a resident launch, and orders global
+/// and shared memory. Each barrier has its own `where`.
+TILEFLOW_API void tileflow_sim_grid_barrier(const char *where);
 
 /// Waits for all 32 lanes of the warp, and gives the `value` of the lane whose
 /// index is this one's xor `mask`. It orders no memory.

@@ -65,6 +65,13 @@ class CPUCall final : public HostCall {
     setBlockTime(kernel, time);
     return checkFaultFlags();
   }
+
+  Status launchResident(TileFlowKernel &kernel, int64_t,
+                        std::vector<int64_t> &) override {
+    return fail(TILEFLOW_DEVICE_FAILED,
+                std::string("kernel ") + kernel.name +
+                    " is resident, which needs the target cuda or sim");
+  }
 };
 
 } // namespace

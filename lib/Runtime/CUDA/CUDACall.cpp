@@ -1,15 +1,25 @@
 //===- CUDACall.cpp - The cuda target -------------------------------------===//
 //
 // A call that needs no workspace makes one driver call to look at the thread's
-// context, and then one for each launch.
+// context, and then one for each launch. Once a loop has ended an iteration,
+// launches are gathered into batches, which the GraphCache replays.
 //
 //===----------------------------------------------------------------------===//
 
 #include "CUDA/Device.h"
+#include "CUDA/GraphCache.h"
 #include "Call.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
 
 using namespace tileflow::runtime;
 using namespace tileflow::runtime::cuda;
+
+/// An iteration's end issues the pending launches if there are this many. More
+/// would keep the GPU waiting, and repeat less often.
+static constexpr size_t batchLaunches = 64;
 
 /// Finds `kernel` in its cubin. The handle is good in every context.
 static Status loadKernel(TileFlowKernel &kernel, Kernel &handle) {
@@ -36,6 +46,17 @@ static Status loadKernel(TileFlowKernel &kernel, Kernel &handle) {
   return TILEFLOW_OK;
 }
 
+static Status getHandle(TileFlowKernel &kernel, Kernel &handle) {
+  handle =
+      static_cast<Kernel>(__atomic_load_n(&kernel.state, __ATOMIC_ACQUIRE));
+  return handle ? TILEFLOW_OK : loadKernel(kernel, handle);
+}
+
+static bool areGraphsEnabled() {
+  const char *setting = std::getenv("TILEFLOW_GRAPHS");
+  return !setting || std::strcmp(setting, "0") != 0;
+}
+
 static bool isCapturing(Stream stream) {
   CaptureStatus status = NotCapturing;
   return driver.cuStreamIsCapturing(stream, &status) || status != NotCapturing;
@@ -46,6 +67,10 @@ namespace {
 class CUDACall final : public TileFlowCall {
 public:
   CUDACall(Device &device, Stream stream) : device(device), stream(stream) {}
+  ~CUDACall() override {
+    if (staging)
+      device.returnStaging(staging);
+  }
 
 private:
   Status launch(TileFlowKernel &kernel, int64_t blocks,
@@ -56,29 +81,81 @@ private:
                       std::to_string(blocks) +
                       " blocks, but a grid holds at most 2147483647; wider "
                       "tiles need fewer");
-    auto *handle =
-        static_cast<Kernel>(__atomic_load_n(&kernel.state, __ATOMIC_ACQUIRE));
-    if (!handle)
-      if (Status status = loadKernel(kernel, handle))
-        return status;
+    KernelLaunch launch = {&kernel, nullptr, blocks, parameters, numParameters};
+    if (Status status = getHandle(kernel, launch.handle))
+      return status;
+    if (!graphs)
+      return launch.issue(stream);
+    pending.append(launch);
+    return TILEFLOW_OK;
+  }
 
-    // The slots already have the layout of the kernel's parameter space.
-    size_t bytes = numParameters * sizeof(int64_t);
-    void *buffer[] = {reinterpret_cast<void *>(BufferPointer),
-                      const_cast<int64_t *>(parameters),
-                      reinterpret_cast<void *>(BufferSize), &bytes,
-                      reinterpret_cast<void *>(End)};
-    return check(driver.cuLaunchKernel(handle, blocks, 1, 1, kernel.threads, 1,
-                                       1, 0, stream, nullptr,
-                                       bytes ? buffer : nullptr),
-                 "launch kernel", kernel.name);
+  Status launchResident(TileFlowKernel &kernel, int64_t blocks,
+                        std::vector<int64_t> &parameters) override {
+    int multiprocessors = 0;
+    if (Status status = device.countMultiprocessors(multiprocessors))
+      return status;
+    blocks = std::min<int64_t>(blocks, multiprocessors);
+    auto numParameters = static_cast<int64_t>(parameters.size());
+    if (blocks == 1)
+      return launch(kernel, 1, parameters.data(), numParameters);
+
+    Kernel handle = nullptr;
+    if (Status status = getHandle(kernel, handle))
+      return status;
+    if (Status status = issueDeferred())
+      return status;
+    void *counter = nullptr;
+    if (Status status = allocate(sizeof(int32_t), &counter))
+      return status;
+    // Whoever takes the block next uses it after this kernel.
+    release(counter);
+    if (Status status = check(driver.cuMemsetD32Async(counter, 0, 1, stream),
+                              "clear the barrier of kernel", kernel.name))
+      return status;
+    parameters.back() = reinterpret_cast<int64_t>(counter);
+    return KernelLaunch{&kernel, handle, blocks, parameters.data(),
+                        numParameters}
+        .issueCooperatively(stream);
+  }
+
+  Status endIteration() override {
+    if (hasLooped)
+      return pending.size() >= batchLaunches ? issueDeferred() : TILEFLOW_OK;
+    hasLooped = true;
+    if (!areGraphsEnabled() || isCapturing(stream))
+      return TILEFLOW_OK;
+    return GraphCache::get(graphs);
+  }
+
+  Status issueDeferred() override {
+    if (pending.size() == 0)
+      return TILEFLOW_OK;
+    // Even if it fails, part of the batch may have run, and must not run again.
+    Status status = guarded([&] { return graphs->issue(pending, stream); });
+    pending.clear();
+    return status;
   }
 
   Status fetch(void *host, const void *element, int64_t bytes) override {
-    if (isCapturing(stream))
+    if (!graphs && isCapturing(stream))
       return fail(TILEFLOW_DEVICE_FAILED,
                   "the program cannot be captured in a CUDA graph, because the "
                   "host has to read a value that the GPU computes");
+    if (Status status = issueDeferred())
+      return status;
+    if (bytes > Device::stagingBytes)
+      return copyAndWait(host, element, bytes);
+    if (!staging)
+      if (Status status = device.takeStaging(staging))
+        return status;
+    if (Status status = copyAndWait(staging, element, bytes))
+      return status;
+    std::memcpy(host, staging, bytes);
+    return TILEFLOW_OK;
+  }
+
+  Status copyAndWait(void *host, const void *element, int64_t bytes) {
     if (Status status =
             check(driver.cuMemcpyAsync(host, element, bytes, stream),
                   "read a value from the GPU"))
@@ -93,9 +170,10 @@ private:
   Status prepareLibraryCall(void **libraryStream, int32_t *ordinal) override {
     *libraryStream = stream;
     *ordinal = device.getOrdinal();
-    return TILEFLOW_OK;
+    return issueDeferred();
   }
 
+  /// May overtake pending launches, which use no block that has been returned.
   Status acquireBlock(size_t bytes, void **address) override {
     return device.allocate(bytes, stream, address);
   }
@@ -106,6 +184,12 @@ private:
 
   Device &device;
   Stream stream;
+  void *staging = nullptr;
+
+  bool hasLooped = false;
+  /// Null unless launches are being recorded in `pending`.
+  GraphCache *graphs = nullptr;
+  Batch pending;
 };
 
 } // namespace

@@ -3,6 +3,7 @@
 #include "CUDA/Device.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace tileflow::runtime::cuda {
 
@@ -61,6 +62,12 @@ Status Device::describe(TileFlowDeviceInfo &info) const {
     if (Status status = check(result, "query the workspace pool"))
       return status;
   return TILEFLOW_OK;
+}
+
+Status Device::countMultiprocessors(int &count) const {
+  return check(
+      driver.cuDeviceGetAttribute(&count, MultiprocessorCount, ordinal),
+      "query the GPU");
 }
 
 //===----------------------------------------------------------------------===//
@@ -143,20 +150,40 @@ Status Device::allocate(size_t bytes, Stream stream, void **address) {
 }
 
 //===----------------------------------------------------------------------===//
-// Faults
+// Pinned memory
 //===----------------------------------------------------------------------===//
 
-Status Device::addFlagPage() {
+Status Device::allocatePinned(size_t bytes, void *&memory) {
   SetupScope setup;
   // Pinned memory dies with its context, and the caller's may not last.
   ContextScope scope;
   if (Status status = scope.enterPrimary(*this))
     return status;
+  return check(driver.cuMemHostAlloc(&memory, bytes, Portable | DeviceMap),
+               "allocate pinned memory");
+}
+
+Status Device::takeStaging(void *&staging) {
+  std::lock_guard lock(mutex);
+  if (!idleStaging)
+    return allocatePinned(stagingBytes, staging);
+  staging = std::exchange(idleStaging, *static_cast<void **>(idleStaging));
+  return TILEFLOW_OK;
+}
+
+void Device::returnStaging(void *staging) {
+  std::lock_guard lock(mutex);
+  *static_cast<void **>(staging) = std::exchange(idleStaging, staging);
+}
+
+//===----------------------------------------------------------------------===//
+// Faults
+//===----------------------------------------------------------------------===//
+
+Status Device::addFlagPage() {
   void *memory = nullptr;
-  if (Status status = check(
-          driver.cuMemHostAlloc(&memory, FlagPage::capacity * sizeof(int32_t),
-                                Portable | DeviceMap),
-          "allocate pinned memory"))
+  if (Status status =
+          allocatePinned(FlagPage::capacity * sizeof(int32_t), memory))
     return status;
   auto *flags = static_cast<int32_t *>(memory);
   std::fill_n(flags, FlagPage::capacity, 0);

@@ -23,8 +23,14 @@ public:
 
   int getOrdinal() const { return ordinal; }
   Status describe(TileFlowDeviceInfo &info) const;
+  Status countMultiprocessors(int &count) const;
 
   Status allocate(size_t bytes, Stream stream, void **address);
+
+  /// Lends pinned memory, into which the GPU copies without the driver's help.
+  static constexpr int64_t stagingBytes = 64;
+  Status takeStaging(void *&staging);
+  void returnStaging(void *staging);
 
   /// A message has one flag for good, because a captured graph may raise it at
   /// any later time. Flags lie in host memory, so that looking costs nothing.
@@ -51,6 +57,7 @@ private:
 
   Status pushPrimaryContext();
   Status createPool();
+  Status allocatePinned(size_t bytes, void *&memory);
   Status addFlagPage();
 
   int ordinal = 0;
@@ -61,6 +68,8 @@ private:
 
   std::mutex mutex;
   std::map<std::string, volatile int32_t *, std::less<>> flagsByMessage;
+  /// Each idle piece of staging memory holds the address of the next.
+  void *idleStaging = nullptr;
 };
 
 /// Makes a device current for its own lifetime. The thread's context is kept if

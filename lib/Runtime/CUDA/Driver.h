@@ -18,10 +18,18 @@ using Result = int;
 using Context = struct OpaqueContext *;
 using Library = struct OpaqueLibrary *;
 using Kernel = struct OpaqueKernel *;
+using Function = struct OpaqueFunction *;
+using Graph = struct OpaqueGraph *;
+using GraphNode = struct OpaqueGraphNode *;
+using GraphExec = struct OpaqueGraphExec *;
 using MemoryPool = struct OpaqueMemoryPool *;
 using Stream = void *;
 
-enum DeviceAttribute : int { CapabilityMajor = 75, CapabilityMinor = 76 };
+enum DeviceAttribute : int {
+  MultiprocessorCount = 16,
+  CapabilityMajor = 75,
+  CapabilityMinor = 76
+};
 enum PointerAttribute : int { DeviceOrdinal = 9 };
 enum PoolAttribute : int {
   ReleaseThreshold = 4,
@@ -42,6 +50,16 @@ struct PoolProperties {
   char unused[72] = {};
 };
 
+/// CUDA_KERNEL_NODE_PARAMS_v2.
+struct KernelNodeParameters {
+  Function function = nullptr;
+  unsigned grid[3] = {1, 1, 1};
+  unsigned block[3] = {1, 1, 1};
+  unsigned dynamicSharedBytes = 0;
+  void **parameters = nullptr;
+  void *unused[3] = {};
+};
+
 // Name, version suffix and parameters. A CUdeviceptr is passed as a pointer.
 #define TILEFLOW_CUDA_FUNCTIONS(X)                                             \
   X(cuInit, "", unsigned)                                                      \
@@ -54,6 +72,7 @@ struct PoolProperties {
   X(cuDevicePrimaryCtxRetain, "", Context *, int)                              \
   X(cuCtxGetCurrent, "", Context *)                                            \
   X(cuCtxGetDevice, "", int *)                                                 \
+  X(cuCtxGetId, "", Context, unsigned long long *)                             \
   X(cuCtxPushCurrent, "_v2", Context)                                          \
   X(cuCtxPopCurrent, "_v2", Context *)                                         \
   X(cuCtxSynchronize, "", void)                                                \
@@ -62,6 +81,16 @@ struct PoolProperties {
   X(cuLibraryGetKernel, "", Kernel *, Library, const char *)                   \
   X(cuLaunchKernel, "", Kernel, unsigned, unsigned, unsigned, unsigned,        \
     unsigned, unsigned, unsigned, Stream, void **, void **)                    \
+  X(cuLaunchCooperativeKernel, "", Kernel, unsigned, unsigned, unsigned,       \
+    unsigned, unsigned, unsigned, unsigned, Stream, void **)                   \
+  X(cuKernelGetFunction, "", Function *, Kernel)                               \
+  X(cuGraphCreate, "", Graph *, unsigned)                                      \
+  X(cuGraphAddKernelNode, "_v2", GraphNode *, Graph, const GraphNode *,        \
+    size_t, const KernelNodeParameters *)                                      \
+  X(cuGraphInstantiateWithFlags, "", GraphExec *, Graph, unsigned long long)   \
+  X(cuGraphLaunch, "", GraphExec, Stream)                                      \
+  X(cuGraphExecDestroy, "", GraphExec)                                         \
+  X(cuGraphDestroy, "", Graph)                                                 \
   X(cuMemPoolCreate, "", MemoryPool *, const PoolProperties *)                 \
   X(cuMemPoolSetAttribute, "", MemoryPool, PoolAttribute, void *)              \
   X(cuMemPoolGetAttribute, "", MemoryPool, PoolAttribute, void *)              \
@@ -69,6 +98,7 @@ struct PoolProperties {
   X(cuMemFreeAsync, "", void *, Stream)                                        \
   X(cuMemHostAlloc, "", void **, size_t, unsigned)                             \
   X(cuMemcpyAsync, "", void *, const void *, size_t, Stream)                   \
+  X(cuMemsetD32Async, "", void *, unsigned, size_t, Stream)                    \
   X(cuPointerGetAttribute, "", void *, PointerAttribute, const void *)         \
   X(cuStreamSynchronize, "", Stream)                                           \
   X(cuStreamIsCapturing, "", Stream, CaptureStatus *)                          \

@@ -9,16 +9,19 @@
 using namespace tileflow::runtime;
 using namespace tileflow::runtime::sim;
 
-Launch::Launch(const TileFlowKernel &kernel, const int64_t *parameters,
-               std::minstd_rand &random, TileFlowTraffic &traffic)
-    : kernel(kernel), parameters(parameters), random(random),
-      memory(kernel, traffic), numAtShuffle(kernel.threads / warpSize + 1) {
+Launch::Launch(const TileFlowKernel &kernel, int64_t blocks, bool isResident,
+               const int64_t *parameters, std::minstd_rand &random,
+               TileFlowTraffic &traffic)
+    : kernel(kernel), blocks(blocks), isResident(isResident),
+      parameters(parameters), random(random),
+      memory(kernel, isResident ? blocks : 1, traffic),
+      numAtShuffle(kernel.threads / warpSize + 1) {
   // Fibers then never allocate, except to check an access.
   ready.reserve(kernel.threads);
-  idleFibers.reserve(kernel.threads);
+  idleFibers.reserve(kernel.threads * (isResident ? blocks : 1));
 }
 
-Status Launch::run(int64_t blocks) {
+Status Launch::runInSequence() {
   // Shuffling within windows lets LaunchHistory finish pages and drop them.
   constexpr int64_t windowSize = 64;
   bool backwards = random() % 2 == 1;
@@ -29,20 +32,66 @@ Status Launch::run(int64_t blocks) {
     std::shuffle(window.begin(), window.end(), random);
     for (int64_t index : window) {
       block = backwards ? blocks - 1 - index : index;
+      beginBlock(0);
       if (Status status = runBlock())
         return status;
+      if (threads[0].state == State::AtGridBarrier)
+        return report(
+            {threads[0].where, 0,
+             "waits at a grid barrier, but the launch is not resident"});
     }
   }
   return TILEFLOW_OK;
 }
 
-Status Launch::runBlock() {
+Status Launch::runTogether() {
+  std::vector<std::vector<Thread>> parked(blocks);
+  std::vector<int64_t> order(blocks);
+  std::iota(order.begin(), order.end(), 0);
+  while (true) {
+    std::shuffle(order.begin(), order.end(), random);
+    for (int64_t index : order) {
+      block = index;
+      threads.swap(parked[block]);
+      if (threads.empty()) {
+        beginBlock(block);
+      } else {
+        memory.resumeBlock(block);
+        wake(0, kernel.threads);
+      }
+      if (Status status = runBlock())
+        return status;
+      threads.swap(parked[block]);
+    }
+
+    // The threads of a block agree, so the first speaks for them.
+    auto waiting = std::find_if(parked.begin(), parked.end(), [](auto &all) {
+      return all[0].state == State::AtGridBarrier;
+    });
+    if (waiting == parked.end())
+      return TILEFLOW_OK;
+    block = waiting - parked.begin();
+    const char *where = waiting->front().where;
+    for (int64_t other = 0; other < blocks; ++other) {
+      const Thread &thread = parked[other][0];
+      if (thread.state != State::AtGridBarrier || thread.where != where)
+        return report({where, 0,
+                       "waits at a divergent grid barrier: block " +
+                           std::to_string(other) + describeAbsence(thread)});
+    }
+    memory.passGridBarrier();
+  }
+}
+
+void Launch::beginBlock(int64_t slot) {
   threads.assign(kernel.threads, Thread());
   unstarted.resize(kernel.threads);
   std::iota(unstarted.begin(), unstarted.end(), 0);
   std::shuffle(unstarted.begin(), unstarted.end(), random);
-  memory.beginBlock();
+  memory.beginBlock(slot);
+}
 
+Status Launch::runBlock() {
   while (!abandoned && !(ready.empty() && unstarted.empty())) {
     if (ready.empty()) {
       running = &takeFiber();
@@ -63,7 +112,7 @@ Status Launch::runBlock() {
     return report(*fault);
   if (std::optional<Fault> fault = findDivergence())
     return report(*fault);
-  memory.endBlock();
+  memory.leaveBlock();
   return TILEFLOW_OK;
 }
 
@@ -119,9 +168,10 @@ bool Launch::arrive(State state, const char *where, int32_t begin, int32_t end,
   if (++count < end - begin)
     return false;
   count = 0;
-  return std::all_of(
-      threads.begin() + begin, threads.begin() + end,
-      [&](const Thread &thread) { return thread.where == where; });
+  return std::all_of(threads.begin() + begin, threads.begin() + end,
+                     [&](const Thread &thread) {
+                       return thread.state == state && thread.where == where;
+                     });
 }
 
 void Launch::wake(int32_t begin, int32_t end) {
@@ -138,6 +188,12 @@ void Launch::barrier(const char *where) {
     memory.passBarrier();
     wake(0, kernel.threads);
   }
+  running->pause();
+}
+
+void Launch::gridBarrier(const char *where) {
+  threads[current].state = State::AtGridBarrier;
+  threads[current].where = where;
   running->pause();
 }
 
@@ -160,9 +216,16 @@ int32_t Launch::shuffle(const char *where, int32_t value, int32_t mask) {
 // Reports
 //===----------------------------------------------------------------------===//
 
+std::string Launch::describeAbsence(const Thread &thread) {
+  if (thread.state == State::Finished)
+    return " has exited";
+  return std::string(" waits elsewhere (") + thread.where + ")";
+}
+
 std::optional<Fault> Launch::findDivergence() const {
   // A stuck shuffle also keeps its lanes from a barrier, so it is the cause.
-  for (State state : {State::AtShuffle, State::AtBarrier}) {
+  for (State state :
+       {State::AtShuffle, State::AtBarrier, State::AtGridBarrier}) {
     auto stuck =
         std::find_if(threads.begin(), threads.end(),
                      [&](const Thread &t) { return t.state == state; });
@@ -175,15 +238,15 @@ std::optional<Fault> Launch::findDivergence() const {
     while (other < kernel.threads && threads[other].state == state &&
            threads[other].where == stuck->where)
       ++other;
-    std::string what = isShuffle ? "waits at a divergent shuffle"
-                                 : "waits at a divergent barrier";
+    bool isGrid = state == State::AtGridBarrier;
+    if (isGrid && other == kernel.threads)
+      continue;
+    std::string what = "waits at a divergent ";
+    what += isGrid ? "grid " : "";
+    what += isShuffle ? "shuffle" : "barrier";
     what += ": thread " + std::to_string(other);
-    if (other == kernel.threads)
-      what += " does not exist";
-    else if (threads[other].state == State::Finished)
-      what += " has exited";
-    else
-      what += std::string(" waits elsewhere (") + threads[other].where + ")";
+    what += other == kernel.threads ? " does not exist"
+                                    : describeAbsence(threads[other]);
     return Fault{stuck->where, index, what};
   }
   return std::nullopt;

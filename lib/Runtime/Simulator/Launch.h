@@ -13,25 +13,35 @@ namespace tileflow::runtime::sim {
 
 /// Runs the blocks of a launch one at a time, and the threads of a block each
 /// until it waits. A fiber runs thread after thread, and only a thread that
-/// waits keeps one to itself.
+/// waits keeps one to itself. The blocks of a resident launch take turns, from
+/// one grid barrier to the next.
 class Launch {
 public:
-  Launch(const TileFlowKernel &kernel, const int64_t *parameters,
-         std::minstd_rand &random, TileFlowTraffic &traffic);
+  Launch(const TileFlowKernel &kernel, int64_t blocks, bool isResident,
+         const int64_t *parameters, std::minstd_rand &random,
+         TileFlowTraffic &traffic);
 
-  Status run(int64_t blocks);
+  Status run() { return isResident ? runTogether() : runInSequence(); }
 
   /// The rest is for simulated threads; see Runtime.h.
   int64_t getBlock() const { return block; }
+  int64_t getBlocks() const { return blocks; }
   int32_t getThread() const { return current; }
   void *getShared() { return memory.getShared(); }
   void access(const TileFlowAccess &access, const void *address, bool active,
               bool inBounds);
   void barrier(const char *where);
+  void gridBarrier(const char *where);
   int32_t shuffle(const char *where, int32_t value, int32_t mask);
 
 private:
-  enum class State : uint8_t { Runnable, AtBarrier, AtShuffle, Finished };
+  enum class State : uint8_t {
+    Runnable,
+    AtBarrier,
+    AtGridBarrier,
+    AtShuffle,
+    Finished
+  };
 
   struct Thread {
     State state = State::Runnable;
@@ -41,6 +51,10 @@ private:
     int32_t offered = 0, mask = 0, received = 0;
   };
 
+  Status runInSequence();
+  Status runTogether();
+  void beginBlock(int64_t slot);
+  /// Runs the block until it has finished or waits at a grid barrier.
   Status runBlock();
   /// The body of a fiber.
   void runNewThreads();
@@ -53,10 +67,16 @@ private:
   void wake(int32_t begin, int32_t end);
 
   Status report(const Fault &fault) const;
-  /// Explains why no thread can run, if some have not finished.
+  /// Explains why no thread can run, if some have not finished, unless all wait
+  /// at one grid barrier.
   std::optional<Fault> findDivergence() const;
+  /// Continues "thread 3 ..." or "block 3 ...", of one that is not with the
+  /// rest.
+  static std::string describeAbsence(const Thread &thread);
 
   const TileFlowKernel &kernel;
+  int64_t blocks;
+  bool isResident;
   const int64_t *parameters;
   std::minstd_rand &random;
   Memory memory;

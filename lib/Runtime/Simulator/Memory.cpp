@@ -32,15 +32,25 @@ static std::string describeRace(const char *space,
          "): no barrier lies between them";
 }
 
-Memory::Memory(const TileFlowKernel &kernel, TileFlowTraffic &traffic)
-    : threads(kernel.threads), traffic(traffic),
-      shared((kernel.sharedBytes + granuleBytes - 1) / granuleBytes),
-      sharedWritten(shared.size()) {}
+Memory::Memory(const TileFlowKernel &kernel, int64_t residentBlocks,
+               TileFlowTraffic &traffic)
+    : threads(kernel.threads), traffic(traffic), slots(residentBlocks) {
+  for (SharedMemory &slot : slots) {
+    slot.granules.resize((kernel.sharedBytes + granuleBytes - 1) /
+                         granuleBytes);
+    slot.written.resize(slot.granules.size());
+  }
+}
 
-void Memory::beginBlock() {
-  for (Granule &granule : shared)
+void Memory::beginBlock(int64_t slot) {
+  resumeBlock(slot);
+  for (Granule &granule : shared->granules)
     std::memset(granule.bytes, poison, granuleBytes);
-  std::fill(sharedWritten.begin(), sharedWritten.end(), 0);
+  std::fill(shared->written.begin(), shared->written.end(), 0);
+}
+
+void Memory::resumeBlock(int64_t slot) {
+  shared = &slots[slot];
   sharedHistory.clear();
   globalHistory.clear();
 }
@@ -48,13 +58,19 @@ void Memory::beginBlock() {
 void Memory::passBarrier() {
   sharedHistory.clear();
   globalHistory.passBarrier();
+  drainTraces();
 }
 
-void Memory::endBlock() {
+void Memory::leaveBlock() {
   launchHistory.add(globalHistory);
-  for (auto &[access, site] : sites)
-    site.trace.drainInto(isLoad(*access) ? traffic.loads : traffic.stores,
-                         access->bytes);
+  drainTraces();
+}
+
+void Memory::drainTraces() {
+  for (auto [access, trace] : traced)
+    trace->drainInto(isLoad(*access) ? traffic.loads : traffic.stores,
+                     access->bytes);
+  traced.clear();
 }
 
 Memory::Site &Memory::getSite(const TileFlowAccess &access) {
@@ -81,10 +97,12 @@ bool Memory::refuse(const TileFlowAccess &access, int32_t thread,
 bool Memory::access(const TileFlowAccess &access, uintptr_t address,
                     int32_t thread, bool active, bool inBounds,
                     bool isPrivate) {
-  uintptr_t sharedBytes = shared.size() * granuleBytes;
+  uintptr_t sharedBytes = shared->granules.size() * granuleBytes;
   uintptr_t sharedOffset = address - reinterpret_cast<uintptr_t>(getShared());
   bool isShared = sharedOffset < sharedBytes;
   Site &site = getSite(access);
+  if (site.trace.isEmpty())
+    traced.emplace_back(&access, &site.trace);
   site.trace.record(thread, active && !isShared && !isPrivate ? address : 0);
   if (!active)
     return true;
@@ -118,7 +136,7 @@ bool Memory::touchShared(const Touch &touch, int32_t thread) {
     fault.reset();
     return refuse(access, thread, describeRace("shared", *other));
   }
-  ByteMask &written = sharedWritten[touch.granule];
+  ByteMask &written = shared->written[touch.granule];
   if (access.kind == TILEFLOW_STORE || access.kind == TILEFLOW_SCATTER)
     written |= touch.bytes;
   else if (touch.bytes & ~written)

@@ -22,20 +22,26 @@ struct Fault {
 };
 
 /// Owns the shared memory of a launch, and watches all its accesses. Blocks run
-/// one after another.
+/// one after another, each to its end or to the next grid barrier.
 class Memory {
 public:
-  Memory(const TileFlowKernel &kernel, TileFlowTraffic &traffic);
+  /// Each of `residentBlocks` keeps its shared memory while the others run.
+  Memory(const TileFlowKernel &kernel, int64_t residentBlocks,
+         TileFlowTraffic &traffic);
 
-  void *getShared() { return shared.data(); }
+  void *getShared() { return shared->granules.data(); }
 
-  void beginBlock();
+  /// `slot` is below `residentBlocks`.
+  void beginBlock(int64_t slot);
+  void resumeBlock(int64_t slot);
   /// Gives false, and sets the fault, if the access must not happen. An access
   /// to the thread's own stack has `isPrivate` set.
   bool access(const TileFlowAccess &access, uintptr_t address, int32_t thread,
               bool active, bool inBounds, bool isPrivate);
   void passBarrier();
-  void endBlock();
+  /// The block has finished, or waits at a grid barrier.
+  void leaveBlock();
+  void passGridBarrier() { launchHistory = {}; }
 
   /// The first fault. A read of unwritten shared memory sets it and goes on: if
   /// a write follows before the next barrier, the race is the better report.
@@ -50,7 +56,12 @@ private:
   struct alignas(granuleBytes) Granule {
     unsigned char bytes[granuleBytes];
   };
+  struct SharedMemory {
+    std::vector<Granule> granules;
+    std::vector<ByteMask> written;
+  };
 
+  void drainTraces();
   Site &getSite(const TileFlowAccess &access);
   bool touchShared(const Touch &touch, int32_t thread);
   bool touchGlobal(const Touch &touch, int32_t thread);
@@ -60,9 +71,11 @@ private:
   int32_t threads;
   TileFlowTraffic &traffic;
   std::unordered_map<const TileFlowAccess *, Site> sites;
+  /// Those with a trace, so that a barrier costs nothing for the others.
+  std::vector<std::pair<const TileFlowAccess *, AddressTrace *>> traced;
 
-  std::vector<Granule> shared;
-  std::vector<ByteMask> sharedWritten;
+  std::vector<SharedMemory> slots;
+  SharedMemory *shared = nullptr;
   BlockHistory sharedHistory, globalHistory;
   LaunchHistory launchHistory;
   std::optional<Fault> fault;

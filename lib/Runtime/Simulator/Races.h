@@ -1,8 +1,9 @@
 //===- Races.h - Finding accesses that nothing orders -----------*- C++ -*-===//
 //
 // Two accesses race if they share a byte, are of conflicting kinds, and come
-// from two blocks, or from two threads with no barrier between them. That does
-// not depend on the order in which the simulator happens to run them.
+// from two blocks with no grid barrier between them, or from two threads with
+// no barrier between them. That does not depend on the order in which the
+// simulator happens to run them.
 //
 //===----------------------------------------------------------------------===//
 
@@ -64,9 +65,9 @@ private:
   uint32_t epoch = 0;
 };
 
-/// What the finished blocks of a launch have touched. A page that one source
-/// line has touched entirely needs no bitmap, so a dense sweep takes about 3%
-/// of its size.
+/// What the blocks that have had their turn since the last grid barrier have
+/// touched. A page that one source line has touched entirely needs no bitmap,
+/// so a dense sweep takes about 3% of its size.
 class LaunchHistory {
 public:
   /// Gives the origin of an access that `touch` races with, or null.

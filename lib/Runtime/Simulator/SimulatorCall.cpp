@@ -3,11 +3,15 @@
 #include "HostCall.h"
 #include "Simulator/Launch.h"
 
+#include <algorithm>
 #include <cstdlib>
 #include <cstring>
 
 using namespace tileflow::runtime;
 using namespace tileflow::runtime::sim;
+
+/// Enough for a first, a middle and a last block.
+static constexpr int64_t maxResidentBlocks = 3;
 
 static thread_local Launch *currentLaunch;
 static thread_local std::vector<TileFlowTraffic> lastTraffic;
@@ -37,11 +41,22 @@ class SimulatorCall final : public HostCall {
 
   Status launch(TileFlowKernel &kernel, int64_t blocks,
                 const int64_t *parameters, int64_t) override {
+    return simulate(kernel, blocks, /*isResident=*/false, parameters);
+  }
+
+  Status launchResident(TileFlowKernel &kernel, int64_t blocks,
+                        std::vector<int64_t> &parameters) override {
+    return simulate(kernel, std::min(blocks, maxResidentBlocks),
+                    /*isResident=*/true, parameters.data());
+  }
+
+  Status simulate(const TileFlowKernel &kernel, int64_t blocks, bool isResident,
+                  const int64_t *parameters) {
     TileFlowTraffic &traffic = getTraffic(kernel);
     ++traffic.launches;
-    Launch launch(kernel, parameters, random, traffic);
+    Launch launch(kernel, blocks, isResident, parameters, random, traffic);
     currentLaunch = &launch;
-    Status status = launch.run(blocks);
+    Status status = launch.run();
     currentLaunch = nullptr;
     return status ? status : checkFaultFlags();
   }
@@ -65,6 +80,8 @@ int64_t tileflow_sim_traffic(const TileFlowTraffic **traffic) {
 
 int64_t tileflow_sim_block() { return currentLaunch->getBlock(); }
 
+int64_t tileflow_sim_blocks() { return currentLaunch->getBlocks(); }
+
 int64_t tileflow_sim_thread() { return currentLaunch->getThread(); }
 
 void *tileflow_sim_shared() { return currentLaunch->getShared(); }
@@ -75,6 +92,10 @@ void tileflow_sim_access(const TileFlowAccess *access, const void *address,
 }
 
 void tileflow_sim_barrier(const char *where) { currentLaunch->barrier(where); }
+
+void tileflow_sim_grid_barrier(const char *where) {
+  currentLaunch->gridBarrier(where);
+}
 
 int32_t tileflow_sim_shuffle(const char *where, int32_t value, int32_t mask) {
   return currentLaunch->shuffle(where, value, mask);

@@ -39,4 +39,5 @@ void AddressTrace::drainInto(TileFlowTransfers &total, int32_t bytes) {
   }
   for (std::vector<uintptr_t> &lane : addresses)
     lane.clear();
+  empty = true;
 }

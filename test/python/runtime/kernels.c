@@ -28,16 +28,19 @@
 #define SCATTER(element) ACCESS(TILEFLOW_SCATTER, element, 4, 1, 1)
 #define ATOMIC(element) ACCESS(TILEFLOW_ATOMIC, element, 4, 1, 1)
 
-#define PROGRAM(name, ...)                                                     \
+#define PROGRAM(name, launch, ...)                                             \
   static void name##Kernel(__VA_ARGS__);                                       \
   int32_t name(TileFlowCall *call, const int64_t *arguments) {                 \
     static TileFlowKernel kernel = {#name, name##Kernel, 64, 256, 0};          \
-    return tileflow_launch(call, &kernel, arguments[1], arguments, 1);         \
+    return launch(call, &kernel, arguments[1], arguments, 1);                  \
   }                                                                            \
   static void name##Kernel(__VA_ARGS__)
-#define SIM(name) PROGRAM(name, const int64_t *parameters)
+#define SIM(name) PROGRAM(name, tileflow_launch, const int64_t *parameters)
+#define RESIDENT(name)                                                         \
+  PROGRAM(name, tileflow_launch_resident, const int64_t *parameters)
 #define CPU(name)                                                              \
-  PROGRAM(name, const int64_t *parameters, int64_t begin, int64_t end)
+  PROGRAM(name, tileflow_launch, const int64_t *parameters, int64_t begin,     \
+          int64_t end)
 
 SIM(reverse) {
   STORE(SHARED[THREAD]) = LOAD(OWN);
@@ -112,6 +115,55 @@ SIM(partialShuffle) {
   if (THREAD != 40)
     tileflow_sim_shuffle("partial", 0, 1);
 }
+
+/// Rotates the grid's elements by 1000 places, through shared memory.
+RESIDENT(rotateGrid) {
+  int64_t size = tileflow_sim_blocks() * 64;
+  for (int step = 0; step < 1000 && !parameters[1]; ++step) {
+    STORE(SHARED[63 - THREAD]) = LOAD(GLOBAL[(BLOCK * 64 + THREAD + 1) % size]);
+    tileflow_sim_grid_barrier("loaded");
+    int32_t value = LOAD(SHARED[THREAD]);
+    tileflow_sim_barrier("read");
+    STORE(SHARED[THREAD]) = tileflow_sim_shuffle("swap", value, 1);
+    tileflow_sim_barrier("swapped");
+    STORE(OWN) = LOAD(SHARED[(63 - THREAD) ^ 1]);
+    tileflow_sim_grid_barrier("stored");
+  }
+}
+
+RESIDENT(missingGridBarrier) {
+  tileflow_sim_grid_barrier("start");
+  STORE(OWN) = 1;
+  tileflow_sim_barrier("too narrow");
+  (void)LOAD(GLOBAL[THREAD]);
+}
+
+RESIDENT(sharedOfAnotherBlock) {
+  if (BLOCK == 0)
+    STORE(SHARED[THREAD]) = 1;
+  tileflow_sim_grid_barrier("filled");
+  STORE(OWN) = LOAD(SHARED[THREAD]);
+}
+
+RESIDENT(blockExits) {
+  for (int step = 0; step <= BLOCK; ++step)
+    tileflow_sim_grid_barrier("step");
+}
+
+RESIDENT(twoGridBarriers) {
+  tileflow_sim_grid_barrier(BLOCK ? "second" : "first");
+}
+
+RESIDENT(threadExits) {
+  if (THREAD != 5)
+    tileflow_sim_grid_barrier("skipped");
+}
+
+RESIDENT(mixedBarriers) {
+  (THREAD < 32 ? tileflow_sim_barrier : tileflow_sim_grid_barrier)("either");
+}
+
+SIM(notResident) { tileflow_sim_grid_barrier("grid"); }
 
 CPU(count) {
   for (int64_t block = begin; block < end; ++block)

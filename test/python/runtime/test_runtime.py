@@ -49,6 +49,19 @@ def test_barriers_order_accesses(run):
     assert_array_equal(run("rotate", "sim", rows.copy(), 3), np.roll(rows, -1, axis=1))
 
 
+@pytest.mark.parametrize(("wish", "blocks"), [(1, 1), (2, 2), (500, 3)])
+def test_grid_barriers_order_accesses(run, wish, blocks):
+    size = blocks * 64
+    assert_array_equal(run("rotateGrid", "sim", ramp(size), wish), np.roll(ramp(size), -1000))
+    stores = tileflow.sim_traffic()["rotateGrid"].stores
+    assert stores == tileflow.Transfers(2000 * blocks, 8000 * blocks, 256_000 * blocks)
+
+
+def test_cpu_refuses_a_resident_kernel(run):
+    with pytest.raises(tileflow.ExecutionError, match="kernel rotateGrid is resident"):
+        run("rotateGrid", "cpu", ramp(64), 1)
+
+
 def test_shuffles(run):
     sums = ramp(128).reshape(4, 32).sum(axis=1)
     assert_array_equal(run("warpSums", "sim", ramp(128), 2), sums.repeat(32))
@@ -86,6 +99,13 @@ FAULTS = {
     "earlyExit": "^skipped: .* divergent barrier: thread 5 has exited",
     "twoBarriers": r"^first: .* divergent barrier: thread 32 waits elsewhere \(second\)",
     "partialShuffle": "^partial: .* divergent shuffle: thread 40 has exited",
+    "missingGridBarrier": "races in global memory with a (load|store) by another block",
+    "sharedOfAnotherBlock": "of block 1 makes a load of shared memory that no thread has written",
+    "blockExits": "^step: .* of block 1 waits at a divergent grid barrier: block 0 has exited",
+    "twoGridBarriers": r"^first: .* divergent grid barrier: block 1 waits elsewhere \(second\)",
+    "threadExits": "^skipped: .* divergent grid barrier: thread 5 has exited",
+    "mixedBarriers": "divergent barrier: thread 32 waits elsewhere",
+    "notResident": "^grid: .* the launch is not resident",
 }
 
 

@@ -1,0 +1,257 @@
+//===- mock_cuda.cpp - A CUDA driver without a GPU ------------------------===//
+//
+// Runs the two kernels of test_launches.py on the host, as they are launched.
+// It is built against cuda.h, which holds the runtime's own declarations to the
+// real symbols, constants and layouts.
+//
+//===----------------------------------------------------------------------===//
+
+#include <cuda.h>
+
+#include <atomic>
+#include <cstdlib>
+#include <cstring>
+#include <functional>
+#include <map>
+#include <mutex>
+#include <string>
+#include <vector>
+
+using Work = std::function<CUresult()>;
+
+struct CUgraph_st {
+  std::vector<Work> nodes;
+};
+struct CUgraphExec_st : CUgraph_st {};
+struct CUstream_st {
+  CUgraph capture = nullptr;
+};
+
+static constexpr CUresult ok = CUDA_SUCCESS, invalid = CUDA_ERROR_INVALID_VALUE;
+static constexpr unsigned multiprocessors = 4;
+
+static char stepKernel, meetKernel, onlyContext;
+static thread_local std::vector<CUcontext> contexts;
+static std::mutex mutex;
+/// The size of each allocation, and whether it is in use. None is ever freed.
+static std::map<CUdeviceptr, std::pair<size_t, bool>> pool;
+
+/// For the tests: the nodes of all live graphs, and a switch.
+std::atomic<int64_t> mockLiveNodes;
+int64_t mockRefusesGraphs;
+
+static bool isLive(CUdeviceptr address) {
+  std::lock_guard lock(mutex);
+  auto next = pool.upper_bound(address);
+  if (next-- == pool.begin())
+    return false;
+  return next->second.second && address < next->first + next->second.first;
+}
+
+static CUresult submit(CUstream stream, Work work) {
+  if (!stream || !stream->capture)
+    return work();
+  stream->capture->nodes.push_back(work);
+  return ok;
+}
+
+/// Empty if the launch is invalid.
+static Work bind(CUfunction kernel, unsigned blocks, unsigned threads,
+                 void **parameters, bool isCooperative) {
+  if (threads > 1024)
+    return {};
+  auto get = [&](int i) { return *static_cast<uint64_t *>(parameters[i]); };
+  if (kernel == (CUfunction)&stepKernel)
+    return [to = get(0), from = get(1), value = get(2)] {
+      if (!isLive(to) || !isLive(from))
+        return CUDA_ERROR_ILLEGAL_ADDRESS;
+      *(uint64_t *)to = *(uint64_t *)from * 3 + value;
+      return ok;
+    };
+  if (blocks > (isCooperative ? multiprocessors : 1))
+    return {};
+  return [blocks, to = get(0), counter = get(1)] {
+    if (blocks > 1 && (!isLive(counter) || counter % 128))
+      return CUDA_ERROR_ILLEGAL_ADDRESS;
+    unsigned arrived = blocks > 1 ? *(uint32_t *)counter += blocks : 1;
+    *(uint64_t *)to = *(uint64_t *)to * 3 + arrived;
+    return ok;
+  };
+}
+
+template <typename T, typename Value>
+static CUresult give(T *result, Value value) {
+  *result = (T)value;
+  return ok;
+}
+
+CUresult cuInit(unsigned) { return ok; }
+CUresult cuDriverGetVersion(int *version) {
+  return give(version, CUDA_VERSION);
+}
+CUresult cuGetErrorString(CUresult, const char **text) {
+  return give(text, "mock error");
+}
+CUresult cuDeviceGetCount(int *count) { return give(count, 1); }
+CUresult cuDeviceGetName(char *name, int, CUdevice) { return give(name, 0); }
+CUresult cuDeviceTotalMem(size_t *bytes, CUdevice) {
+  return give(bytes, 1 << 30);
+}
+CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute which, CUdevice) {
+  return give(value, which == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT
+                         ? multiprocessors
+                         : 9);
+}
+
+CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice) {
+  return give(context, &onlyContext);
+}
+CUresult cuCtxGetCurrent(CUcontext *context) {
+  return give(context, contexts.empty() ? nullptr : contexts.back());
+}
+CUresult cuCtxGetDevice(CUdevice *device) { return give(device, 0); }
+CUresult cuCtxGetId(CUcontext, unsigned long long *id) { return give(id, 1); }
+CUresult cuCtxSynchronize() { return ok; }
+CUresult cuCtxPushCurrent(CUcontext context) {
+  contexts.push_back(context);
+  return ok;
+}
+CUresult cuCtxPopCurrent(CUcontext *context) {
+  *context = contexts.back();
+  contexts.pop_back();
+  return ok;
+}
+
+CUresult cuLibraryLoadData(CUlibrary *library, const void *code, CUjit_option *,
+                           void **, unsigned, CUlibraryOption *, void **,
+                           unsigned) {
+  return give(library, code);
+}
+CUresult cuLibraryGetKernel(CUkernel *kernel, CUlibrary, const char *name) {
+  return give(kernel, name == std::string("step") ? &stepKernel : &meetKernel);
+}
+CUresult cuKernelGetFunction(CUfunction *function, CUkernel kernel) {
+  return give(function, kernel);
+}
+
+CUresult cuLaunchKernel(CUfunction kernel, unsigned blocks, unsigned, unsigned,
+                        unsigned threads, unsigned, unsigned, unsigned,
+                        CUstream stream, void **, void **extra) {
+  auto *slots = static_cast<uint64_t *>(extra[1]);
+  void *parameters[] = {slots, slots + 1, slots + 2};
+  Work work = bind(kernel, blocks, threads, parameters, false);
+  return work ? submit(stream, work) : invalid;
+}
+CUresult cuLaunchCooperativeKernel(CUfunction kernel, unsigned blocks, unsigned,
+                                   unsigned, unsigned threads, unsigned,
+                                   unsigned, unsigned, CUstream stream,
+                                   void **parameters) {
+  Work work = bind(kernel, blocks, threads, parameters, true);
+  return work ? submit(stream, work) : invalid;
+}
+
+CUresult cuGraphCreate(CUgraph *graph, unsigned) {
+  return give(graph, new CUgraph_st);
+}
+CUresult cuGraphDestroy(CUgraph graph) {
+  delete graph;
+  return ok;
+}
+/// Takes only chains. A node is its position, from 1.
+CUresult cuGraphAddKernelNode(CUgraphNode *node, CUgraph graph,
+                              const CUgraphNode *after, size_t count,
+                              const CUDA_KERNEL_NODE_PARAMS *p) {
+  Work work = bind(p->func, p->gridDimX, p->blockDimX, p->kernelParams, false);
+  if (!work || p->extra || p->sharedMemBytes ||
+      (count ? (size_t)*after : 0) != graph->nodes.size())
+    return invalid;
+  graph->nodes.push_back(work);
+  return give(node, graph->nodes.size());
+}
+CUresult cuGraphInstantiate(CUgraphExec *exec, CUgraph graph,
+                            unsigned long long) {
+  if (mockRefusesGraphs)
+    return CUDA_ERROR_OUT_OF_MEMORY;
+  mockLiveNodes += graph->nodes.size();
+  return give(exec, new CUgraphExec_st{*graph});
+}
+CUresult cuGraphExecDestroy(CUgraphExec exec) {
+  mockLiveNodes -= exec->nodes.size();
+  delete exec;
+  return ok;
+}
+CUresult cuGraphLaunch(CUgraphExec exec, CUstream stream) {
+  if (stream && stream->capture)
+    return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+  for (Work &work : exec->nodes)
+    if (CUresult result = work())
+      return result;
+  return ok;
+}
+
+CUresult cuMemPoolCreate(CUmemoryPool *created, const CUmemPoolProps *) {
+  return give(created, &pool);
+}
+CUresult cuMemPoolSetAttribute(CUmemoryPool, CUmemPool_attribute, void *) {
+  return ok;
+}
+CUresult cuMemPoolGetAttribute(CUmemoryPool, CUmemPool_attribute which,
+                               void *value) {
+  std::lock_guard lock(mutex);
+  size_t bytes = 0;
+  for (auto &[address, block] : pool)
+    if (block.second || which == CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT)
+      bytes += block.first;
+  return give(static_cast<uint64_t *>(value), bytes);
+}
+CUresult cuMemAllocFromPoolAsync(CUdeviceptr *result, size_t bytes,
+                                 CUmemoryPool, CUstream stream) {
+  std::lock_guard lock(mutex);
+  auto block = pool.begin();
+  while (block != pool.end() && block->second != std::pair(bytes, false))
+    ++block;
+  *result = block != pool.end()
+                ? block->first
+                : (CUdeviceptr)aligned_alloc(256, (bytes + 255) / 256 * 256);
+  pool[*result] = {bytes, true};
+  std::memset((void *)*result, 0xff, bytes);
+  return ok;
+}
+CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream) {
+  // What a captured graph allocates is its own for good.
+  std::lock_guard lock(mutex);
+  return give(&pool.at(address).second, (stream && stream->capture));
+}
+CUresult cuMemHostAlloc(void **memory, size_t bytes, unsigned) {
+  return give(memory, std::malloc(bytes));
+}
+CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes,
+                       CUstream) {
+  std::memcpy((void *)to, (void *)from, bytes);
+  return ok;
+}
+CUresult cuMemsetD32Async(CUdeviceptr to, unsigned value, size_t count,
+                          CUstream stream) {
+  return count != 1
+             ? invalid
+             : submit(stream, [=] { return give((unsigned *)to, value); });
+}
+CUresult cuPointerGetAttribute(void *device, CUpointer_attribute, CUdeviceptr) {
+  return give((int *)device, 0);
+}
+
+CUresult cuStreamCreate(CUstream *stream, unsigned) {
+  return give(stream, new CUstream_st);
+}
+CUresult cuStreamSynchronize(CUstream) { return ok; }
+CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode) {
+  return cuGraphCreate(&stream->capture, 0);
+}
+CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph) {
+  *graph = stream->capture;
+  return give(&stream->capture, nullptr);
+}
+CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus *status) {
+  return give(status, (stream && stream->capture));
+}
+CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *) { return ok; }
