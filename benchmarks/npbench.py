@@ -1,127 +1,205 @@
-"""Runs NPBench's DaCe programs through TileFlow and its peers, checks them, and times them."""
+"""Runs NPBench's DaCe programs through TileFlow and its peers, checks them, and times them.
+
+A time is the median of up to ten synchronised calls after a warm-up, each on fresh copies of the
+inputs that are already on the device. A run that is interrupted still reports what it has measured.
+"""
 
 import argparse
-import contextlib
 import importlib.util
-import itertools
 import os
+import signal
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
-from functools import partial
+import time
 from pathlib import Path
 
-from npbench_suite import jobs
-from npbench_suite.programs import Program, find_programs
-from npbench_suite.report import Report, Result
-from npbench_suite.workers import Worker, step
+from npbench_suite import jobs, results, schedule, workers
+from npbench_suite.frameworks import LABELS
+from npbench_suite.programs import PRESETS, find_programs
+from npbench_suite.report import Report
+from npbench_suite.resources import host_gibibytes
+from npbench_suite.results import Result
 
 import tileflow
 
 DEFAULT_PEERS = {"cuda": ["cupy", "dace"], "cpu": ["numpy", "dace"], "sim": []}
 CORES = len(os.sched_getaffinity(0))
-# For restoring the arrays between calls, which the limit on the calls does not count.
-GRACE_SECONDS = 3
 
 
-def parse_arguments() -> argparse.Namespace:
+def absolute(text: str) -> Path:
+    return Path(text).resolve()
+
+
+def positive(text: str) -> float:
+    if not 0 < (value := float(text)) < 1e6:
+        raise ValueError(text)
+    return value
+
+
+def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("checkout", type=Path, help="of https://github.com/spcl/npbench")
+    add("checkout", nargs="?", type=absolute, help="of https://github.com/spcl/npbench")
     add("names", nargs="*", help="the programs; by default all")
-    add("--preset", choices=["S", "M", "L", "paper"], default="S")
+    add("--preset", choices=PRESETS, help="by default S, or on sim tiny, which is S shrunk")
     add("--target", choices=DEFAULT_PEERS, default="cuda" if tileflow.devices() else "cpu")
     add(
-        "--peers", help="some of numpy,cupy,dace, or none; by default DaCe and the target's library"
+        "--peers",
+        help="some of numpy,cupy,dace,jax,jax_lib, or none; by default DaCe and the target's"
+        " library, unless there are recorded times",
+    )
+    add("--no-check", action="store_true", help="only time; the results are marked as unchecked")
+
+    add = parser.add_argument_group("files").add_argument
+    add("--output", type=Path, default=Path("build/npbench"), help="a folder for the results")
+    add(
+        "--recorded",
+        type=Path,
+        metavar="CSV",
+        help="the peers' times on the same GPU and preset, in the columns program, cupy_ms,"
+        " dace_gpu_ms, jax_ms and dace_compile_s",
     )
     add(
-        "--run-limit", type=float, default=10, help="seconds for one framework's calls of a program"
+        "--merge",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="CSV",
+        help="an earlier npbench.csv to include; later results replace earlier ones. Without a"
+        " checkout, only the report is made",
     )
-    add("--prepare-limit", type=float, default=180, help="seconds for each step that is not timed")
-    add("--batch", type=int, default=max(1, CORES // 2), help="programs to prepare at once")
-    add("--output", type=Path, default=Path("build/npbench"), help="a folder for the results")
-    options = parser.parse_intermixed_args()
+    add("--sdfgs", type=absolute, metavar="DIR", help="keeps the parsed SDFGs, by program name")
+    add("--references", type=absolute, metavar="DIR", help="keeps NumPy's slow but small outputs")
 
-    known = find_programs(options.checkout.resolve())
+    add = parser.add_argument_group("time and resources").add_argument
+    add("--run-limit", type=positive, help="seconds for one call; by default 10, or on sim 120")
+    add("--prepare-limit", type=positive, default=300, help="seconds for each untimed step")
+    add("--repeat-seconds", type=positive, default=0.3, help="no call is repeated after this time")
+    # The cores that are left over launch the kernels that are being timed.
+    add("--jobs", "--batch", type=int, default=max(1, CORES - 2), help="untimed steps at once")
+    add("--memory", type=positive, default=0.8 * host_gibibytes(), help="GiB to plan with")
+    add("--idle-host", action="store_true", help="on cuda, prepare nothing while timing")
+    return parser
+
+
+def choose_work(options: argparse.Namespace) -> None:
+    """Fill in the programs, the frameworks and the defaults that depend on the target."""
+    known = find_programs(options.checkout)
     if not known:
-        parser.error(f"{options.checkout} is not a checkout of NPBench")
+        raise ValueError(f"{options.checkout} is not a checkout of NPBench")
     if unknown := [name for name in options.names if name not in known]:
-        parser.error(f"no DaCe version of {', '.join(unknown)}; there are {', '.join(known)}")
+        raise ValueError(f"no DaCe version of {', '.join(unknown)}; there are {', '.join(known)}")
     options.programs = [known[name] for name in dict.fromkeys(options.names or known)]
 
-    peers = DEFAULT_PEERS[options.target] if options.peers is None else options.peers.split(",")
-    options.frameworks = ["tileflow", *dict.fromkeys(peer for peer in peers if peer != "none")]
-    usable = ["numpy", "dace", *(["cupy"] if options.target == "cuda" else [])]
-    if unusable := [peer for peer in options.frameworks[1:] if peer not in usable]:
-        parser.error(f"{unusable[0]!r} is not a peer on {options.target}: {', '.join(usable)} are")
+    simulated = options.target == "sim"
+    options.preset = options.preset or ("tiny" if simulated else "S")
+    options.run_limit = options.run_limit or (120 if simulated else 10)
+    peers = [] if options.recorded else DEFAULT_PEERS[options.target]
+    peers = peers if options.peers is None else options.peers.split(",")
+    peers = list(dict.fromkeys(peer for peer in peers if peer != "none"))
+    options.frameworks = ["tileflow", *peers]
+    usable = [name for name in list(LABELS)[1:] if name != "cupy" or options.target == "cuda"]
+    if unusable := [peer for peer in peers if peer not in usable]:
+        raise ValueError(
+            f"{unusable[0]!r} is not a peer on {options.target}: {', '.join(usable)} are"
+        )
     if options.target == "cuda" and not tileflow.devices():
-        parser.error("there is no GPU")
-    if options.batch < 1 or options.run_limit <= 0:
-        parser.error("--batch and --run-limit must be positive")
-    return options
+        raise ValueError("there is no GPU")
+    if options.jobs < 1:
+        raise ValueError("--jobs must be positive")
 
 
-def run_batch(programs: Sequence[Program], options: argparse.Namespace) -> Iterator[Result]:
-    """Prepare and check in parallel. While one contender is timed, all others are idle."""
-    settings = jobs.Settings(options.preset, options.target, options.run_limit)
-    with contextlib.ExitStack() as stack:
-        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="npbench-")))
-        references, contenders = {}, {}
-        for program in programs:
-            folder = scratch / program.name
-            job = partial(jobs.reference, program, settings, folder)
-            references[program.name] = worker = Worker(job, folder / "reference")
-            stack.callback(worker.stop)
-            for framework in options.frameworks:
-                job = partial(jobs.contender, program, settings, folder, framework)
-                contenders[program.name, framework] = worker = Worker(job, folder / framework)
-                stack.callback(worker.stop)
+def earlier_results(options: argparse.Namespace) -> list[Result]:
+    merged = [result for path in options.merge for result in results.read(path)]
+    setups = {(result.preset, result.target) for result in merged if result.machine}
+    if options.checkout:
+        setups.add((options.preset, options.target))
+    if not setups:
+        raise ValueError("give a checkout to run, or results to --merge")
+    if len(setups) > 1:
+        listed = " and ".join(f"preset {preset} on {target}" for preset, target in sorted(setups))
+        raise ValueError(f"cannot merge results of {listed}")
+    if not options.recorded:
+        return merged
+    if (target := setups.pop()[1]) != "cuda":
+        raise ValueError(f"recorded times are those of a GPU, but the target is {target}")
+    return results.read_recorded(options.recorded) + merged
 
-        print(f"Preparing {', '.join(references)}")
-        step([*references.values(), *contenders.values()], "preparing", options.prepare_limit)
-        for (name, framework), worker in contenders.items():
-            if worker.running and not references[name].running:
-                worker.findings |= {**references[name].findings, "status": "no reference"}
-            step([worker], "loading the inputs", options.prepare_limit)
-            step([worker], "running", options.run_limit + GRACE_SECONDS)
-            step([worker], "fetching the outputs", options.prepare_limit)
-            print(Result(name, framework, **({"status": "unchecked"} | worker.findings)))
 
-        print("Checking")
-        step(list(contenders.values()), "checking", options.prepare_limit)
-        for (name, framework), worker in contenders.items():
-            result = Result(name, framework, **worker.findings)
-            if result.status == "wrong":
-                print(result)
-            elif result.status in ("error", "crash") and worker.log.exists():
-                with (options.output / "failures.log").open("a") as log:
-                    log.write(f"{result}\n{worker.log.read_text(errors='replace')[-8000:]}\n")
-            yield result
+def measure(options: argparse.Namespace, table: dict[tuple[str, str], Result]) -> None:
+    """Add each result to `table` and to the CSV file as it comes."""
+    name = tileflow.devices()[0].name if options.target == "cuda" else f"{CORES} cores"
+    setup = {"preset": options.preset, "target": options.target, "machine": name}
+    failures = options.output / "failures.log"
+    failures.unlink(missing_ok=True)
+    with tempfile.TemporaryDirectory(prefix="npbench-", ignore_cleanup_errors=True) as scratch:
+        settings = jobs.Settings(
+            preset=options.preset,
+            target=options.target,
+            frameworks=options.frameworks,
+            check=not options.no_check,
+            run_limit=options.run_limit,
+            prepare_limit=options.prepare_limit,
+            repeat_seconds=options.repeat_seconds,
+            idle_host=options.idle_host,
+            scratch=Path(scratch),
+            sdfgs=options.sdfgs or Path(scratch),
+            references=options.references,
+        )
+        machine = schedule.Machine(options.jobs, options.memory)
+        print(f"Preparing {len(options.programs)} programs, {options.jobs} steps at a time")
+        start = time.monotonic()
+        try:
+            for progress, outcome in schedule.run(options.programs, settings, machine):
+                program, framework, findings, log = outcome
+                result = table[program, framework] = Result(program, framework, **findings, **setup)
+                results.write(options.output / "npbench.csv", table.values())
+                print(f"{progress} {time.monotonic() - start:4.0f} s  {result}")
+                if result.time is None:
+                    with failures.open("a") as file:
+                        file.write(f"{result}\n{log}\n")
+        finally:
+            # `timeout` signals both the process and its group.
+            signal.signal(signal.SIGTERM, signal.SIG_IGN)
+            workers.abort()
+
+
+def write_report(folder: Path, table: dict[tuple[str, str], Result]) -> None:
+    results.write(folder / "npbench.csv", (table[key] for key in sorted(table)))
+    report = Report(table.values())
+    (folder / "npbench.md").write_text(report.markdown())
+    print(f"\n{report.markdown()}")
+    if not importlib.util.find_spec("matplotlib"):
+        print("There is no plot, because Matplotlib is not installed.")
+    elif any(result.time for result in table.values() if result.framework == "tileflow"):
+        report.write_plot(folder / "npbench.svg")
 
 
 def main() -> int:
-    options = parse_arguments()
+    parser = make_parser()
+    options = parser.parse_intermixed_args()
+    try:
+        if options.checkout:
+            choose_work(options)
+        table = {(r.program, r.framework): r for r in earlier_results(options)}
+        for folder in filter(None, [options.output, options.sdfgs, options.references]):
+            folder.mkdir(parents=True, exist_ok=True)
+    except (ValueError, OSError) as error:
+        parser.error(str(error))
+
     sys.stdout.reconfigure(line_buffering=True)
-    options.output.mkdir(parents=True, exist_ok=True)
-    (options.output / "failures.log").unlink(missing_ok=True)
-    machine = tileflow.devices()[0].name if options.target == "cuda" else f"{CORES} cores"
-    title = f"NPBench, preset {options.preset}, target {options.target}, {machine}"
-
-    results: list[Result] = []
-    for batch in itertools.batched(options.programs, options.batch):
-        results += run_batch(batch, options)
-        # After every batch, so that an interrupted run leaves what it has measured.
-        report = Report(title, results)
-        report.write_csv(options.output / "npbench.csv")
-        (options.output / "npbench.md").write_text(report.markdown())
-        print(f"{len(results) // len(options.frameworks)} of {len(options.programs)} done\n")
-
-    print(report.markdown())
-    if not importlib.util.find_spec("matplotlib"):
-        print("There is no plot, because Matplotlib is not installed.")
-    elif any(result.status == "ok" for result in results):
-        report.write_plot(options.output / "npbench.svg")
-    return int(any(r.status != "ok" for r in results if r.framework == "tileflow"))
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    interrupted = False
+    if options.checkout:
+        try:
+            measure(options, table)
+        except KeyboardInterrupt:
+            interrupted = True
+            print("Interrupted: the report lacks the programs that had not finished.")
+    ours = [result for result in table.values() if result.framework == "tileflow"]
+    if ours:
+        write_report(options.output, table)
+    return int(interrupted or any(result.time is None for result in ours))
 
 
 if __name__ == "__main__":

@@ -1,104 +1,136 @@
 """The work of one process, in steps. Each step yields what it has found out."""
 
+import statistics
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
+from threadpoolctl import threadpool_limits
 
-from npbench_suite import frameworks, values
+import tileflow
+from npbench_suite import frameworks, reference, values
+from npbench_suite.arguments import arguments_for
 from npbench_suite.programs import Program
 
 type Steps = Iterator[dict[str, Any]]
 
-_TIMED_CALLS = 5
+_TIMED_CALLS = 10
+# A first call that takes longer is the measurement, unless it has compiled something.
+_SLOW_SECONDS = 3
 
 
 @dataclass(frozen=True)
 class Settings:
     preset: str
     target: str
-    # Seconds for all the calls of one framework on one program.
+    # TileFlow first.
+    frameworks: list[str]
+    check: bool
+    # Seconds: for one call, for a step that is not timed, and for the calls after the first.
     run_limit: float
+    prepare_limit: float
+    repeat_seconds: float
+    # Whether the host must be idle while a GPU is timed.
+    idle_host: bool
+    scratch: Path
+    sdfgs: Path
+    references: Path | None
+
+    def sdfg(self, program: Program) -> Path:
+        return self.sdfgs / f"{program.name}.sdfgz"
 
 
-def _arrays(program: Program, inputs: values.Values) -> values.Values:
-    arguments = {name: inputs[name] for name in program.info["input_args"]}
-    return {name: value for name, value in arguments.items() if isinstance(value, np.ndarray)}
-
-
-def reference(program: Program, settings: Settings, folder: Path) -> Steps:
-    """Save the inputs, and what NumPy makes of them: the results and the arrays it changes."""
-    inputs = program.inputs(settings.preset)
-    values.save(folder / "inputs", inputs)
-    call = frameworks.prepare("numpy", program, "cpu").bind(inputs)
-    results = values.name_results(call())
-    before = values.load(folder / "inputs")
-    changed = {
-        name: array
-        for name, array in _arrays(program, inputs).items()
-        if not np.array_equal(array, before[name])
-    }
-    if not results and all(values.agree(before[n], a, program.info) for n, a in changed.items()):
-        raise ValueError("doing nothing would pass the check on these inputs")
-    values.save(folder / "expected", changed | results)
-    # This process stays until its batch ends, but its memory need not.
-    del inputs, call, results, changed
+def parse(program: Program, settings: Settings) -> Steps:
+    # Renamed when complete, so that an interrupted run leaves no broken file to the next.
+    draft = settings.sdfgs / f"draft-{program.name}.sdfgz"
+    program.function("dace").to_sdfg().save(str(draft), compress=True)
+    draft.replace(settings.sdfg(program))
     yield {}
 
 
-def contender(program: Program, settings: Settings, folder: Path, framework: str) -> Steps:
-    """Five steps: compile, load the inputs, time the calls, fetch the outputs, and check them."""
-    executable = frameworks.prepare(framework, program, settings.target)
-    if settings.target == "cuda" and framework != "numpy":
-        import cupy as library
+def compile_again(program: Program, settings: Settings) -> Steps:
+    """Time a hit in TileFlow's cache, as a later process meets it."""
+    executable = frameworks.prepare("tileflow", program, settings.target, settings.sdfg(program))
+    yield {"cache_hit_s": executable.compile_seconds}
 
-        synchronize, to_host = library.cuda.Device().synchronize, library.asnumpy
-    else:
-        library, synchronize, to_host = np, lambda: None, np.asarray
-    # Starting the driver takes a second or so, which all can spend at once.
-    library.array_equal(library.zeros(1), library.zeros(1))
+
+def _make_data(program: Program, settings: Settings) -> tuple[values.Values, values.Values]:
+    # Each worker has one core, and BLAS would take them all.
+    with threadpool_limits(1):
+        inputs = program.inputs(settings.preset)
+        if not settings.check:
+            return inputs, {}
+        return inputs, reference.expected_outputs(
+            program, settings.preset, inputs, settings.references
+        )
+
+
+def contender(program: Program, settings: Settings, framework: str) -> Steps:
+    """Compile, time and check a program; schedule.py names the steps.
+
+    TileFlow's worker begins by making the inputs and NumPy's outputs for all. Without peers, these
+    gigabytes then need not pass through files.
+    """
+    folder = settings.scratch / program.name
+    if framework == "tileflow":
+        inputs, expected = _make_data(program, settings)
+        if len(settings.frameworks) > 1:
+            values.save(folder / "inputs", inputs)
+            values.save(folder / "expected", expected)
+        yield {}
+
+    executable = frameworks.prepare(framework, program, settings.target, settings.sdfg(program))
     yield {"compile_s": executable.compile_seconds}
 
-    inputs = values.load(folder / "inputs")
-    originals = {name: library.asarray(array) for name, array in _arrays(program, inputs).items()}
-    arrays = {name: array.copy(order="K") for name, array in originals.items()}
-    call = executable.bind(inputs | arrays)
+    arguments = arguments_for(framework, settings.target)
     yield {}
 
-    # The first call warms up. It is the best only if there is no time for another.
-    times: list[float] = []
-    while len(times) <= _TIMED_CALLS and sum(times + times[-1:]) < settings.run_limit:
-        results = None
-        for name, array in arrays.items():
-            array[...] = originals[name]
-        synchronize()
+    if framework != "tileflow":
+        inputs, expected = values.load(folder / "inputs"), values.load(folder / "expected")
+    arguments.load(reference.array_arguments(program, inputs))
+    call = executable.bind(inputs | arguments.arrays)
+    yield {}
+
+    def timed_call() -> tuple[float, Any]:
+        arguments.synchronize()
         start = time.perf_counter()
         results = call()
-        synchronize()
-        times.append(time.perf_counter() - start)
-    yield {"ms": min(times) * 1e3}
+        arguments.synchronize(results)
+        return time.perf_counter() - start, results
 
-    if framework == "tileflow":
-        import tileflow
-
-        # Raises a check that failed inside a kernel.
-        tileflow.synchronize()
-    found = {name: to_host(result) for name, result in values.name_results(results).items()}
-    for name, array in arrays.items():
-        found[name] = (
-            inputs[name] if library.array_equal(array, originals[name]) else to_host(array)
-        )
-    # The next contender needs the device's memory.
-    call = results = originals = arrays = array = executable = None
-    if library is not np:
-        library.get_default_memory_pool().free_all_blocks()
+    first, results = timed_call()
     yield {}
 
-    expected = _arrays(program, inputs) | values.load(folder / "expected")
-    wrong = found.keys() ^ expected.keys() or {
-        name for name in found if not values.agree(found[name], expected[name], program.info)
-    }
-    yield {"status": "wrong", "detail": ", ".join(sorted(wrong))} if wrong else {"status": "ok"}
+    times: list[float] = []
+    is_slow = first > _SLOW_SECONDS and framework not in frameworks.JUST_IN_TIME
+    if not is_slow and settings.target != "sim":
+        end = time.perf_counter() + settings.repeat_seconds
+        while not times or (len(times) < _TIMED_CALLS and time.perf_counter() < end):
+            results = None
+            arguments.restore()
+            seconds, results = timed_call()
+            times.append(seconds)
+    yield {"ms": statistics.median(times or [first]) * 1e3, "warm_calls": len(times)}
+
+    findings = {}
+    if framework == "tileflow":
+        # Raises a check that failed inside a kernel.
+        tileflow.synchronize()
+        if settings.target == "cuda":
+            findings["workspace_mib"] = tileflow.devices()[0].workspace_reserved_bytes / 2**20
+    found = arguments.outputs(results) if settings.check else {}
+    # The next contender needs the device's memory.
+    call = results = executable = None
+    arguments.release()
+    yield findings
+
+    if not settings.check:
+        yield {"status": "unchecked"}
+        return
+    if framework in frameworks.JAX:
+        wrong = reference.jax_disagreements(program, found, expected)
+    else:
+        wrong = reference.disagreements(program, inputs, found, expected)
+    yield {"status": "wrong", "detail": ", ".join(wrong)} if wrong else {"status": "ok"}

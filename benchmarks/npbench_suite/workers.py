@@ -5,17 +5,20 @@ import multiprocessing
 import os
 import signal
 import sys
-import time
+import threading
 import traceback
-from collections.abc import Callable, Sequence
-from multiprocessing.connection import Connection
+from collections.abc import Callable
+from multiprocessing.connection import Connection, wait
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from npbench_suite.jobs import Steps
 
-# A forked child could not use CUDA.
-_CONTEXT = multiprocessing.get_context("spawn")
+# A child of this process could not use CUDA. The server never does, and imports DaCe only once.
+_CONTEXT = multiprocessing.get_context("forkserver")
+_CONTEXT.set_forkserver_preload(["tileflow.dace"])
+# Starting a process polls all the others, which is not safe from several threads.
+_PROCESSES = threading.Lock()
 
 
 def _serve(connection: Connection, job: Callable[[], Steps], folder: Path) -> None:
@@ -26,7 +29,7 @@ def _serve(connection: Connection, job: Callable[[], Steps], folder: Path) -> No
         os.dup2(log.fileno(), sys.stderr.fileno())
     # DaCe builds under the working directory. Both compilers start with nothing cached.
     os.chdir(folder)
-    os.environ["TILEFLOW_CACHE_DIR"] = str(folder / "cache")
+    os.environ["TILEFLOW_CACHE_DIR"] = str(folder.parent / "cache")
     sys.dont_write_bytecode = True
 
     steps = job()
@@ -39,6 +42,20 @@ def _serve(connection: Connection, job: Callable[[], Steps], folder: Path) -> No
             connection.send({"status": "error", "detail": reason[:300]})
 
 
+def _kill(process: multiprocessing.Process) -> None:
+    with contextlib.suppress(ProcessLookupError):
+        os.killpg(process.pid, signal.SIGKILL)
+    # It may not have made its group yet.
+    process.kill()
+
+
+def abort() -> None:
+    """End every worker. Threads that then start or stop one wait for ever."""
+    _PROCESSES.acquire()
+    for process in _CONTEXT.active_children():
+        _kill(process)
+
+
 class Worker:
     """`findings` gathers what the steps yield. A "status" among them ends the job."""
 
@@ -46,49 +63,45 @@ class Worker:
         folder.mkdir(parents=True)
         self.findings: dict[str, Any] = {}
         self.log = folder / "log"
-        self._connection, theirs = _CONTEXT.Pipe()
-        self._process = _CONTEXT.Process(target=_serve, args=(theirs, job, folder), daemon=True)
-        self._process.start()
-        theirs.close()
+        with _PROCESSES:
+            self._connection, theirs = _CONTEXT.Pipe()
+            # Not a daemon, since those may not start processes of their own.
+            self._process = _CONTEXT.Process(target=_serve, args=(theirs, job, folder))
+            self._process.start()
+            theirs.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
 
     @property
     def running(self) -> bool:
         return "status" not in self.findings
 
-    def begin_step(self) -> None:
-        # If the process has died, `finish_step` will say so.
-        with contextlib.suppress(OSError):
-            self._connection.send(True)
-
-    def finish_step(self, deadline: float, what: str) -> None:
+    def step(self, what: str, limit: float) -> None:
+        """Take the next step, unless the job has ended."""
+        if not self.running:
+            return
         try:
-            if self._connection.poll(max(0, deadline - time.monotonic())):
+            self._connection.send(True)
+            if self._connection.poll(limit):
                 self.findings |= self._connection.recv()
             else:
                 self.findings |= {"status": "timeout", "detail": f"while {what}"}
+                self.stop()
         except (EOFError, OSError):
             self.stop()
             detail = f"exit code {self._process.exitcode} while {what}"
             self.findings |= {"status": "crash", "detail": detail}
-        if not self.running:
-            self.stop()
 
     def stop(self) -> None:
         if self._connection.closed:
             return
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(self._process.pid, signal.SIGKILL)
-        # It may not have made its group yet.
-        self._process.kill()
-        self._process.join()
+        with _PROCESSES:
+            _kill(self._process)
+        wait([self._process.sentinel])
+        with _PROCESSES:
+            self._process.join()
         self._connection.close()
-
-
-def step(workers: Sequence[Worker], what: str, limit: float) -> None:
-    """Take the workers that are still running through their next step, all at once."""
-    running = [worker for worker in workers if worker.running]
-    deadline = time.monotonic() + limit
-    for worker in running:
-        worker.begin_step()
-    for worker in running:
-        worker.finish_step(deadline, what)

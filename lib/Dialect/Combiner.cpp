@@ -25,11 +25,13 @@ LogicalResult tileflow::verifyCombiner(Operation *op, Combiner combiner,
 
 Value tileflow::createIdentity(OpBuilder &builder, Location loc,
                                Combiner combiner, Type type) {
-  auto pair = dyn_cast<ComplexType>(type);
-  if (!pair)
+  if (combiner != Combiner::addf)
     return arith::getIdentityValue(combiner, type, builder, loc);
-  assert(combiner == Combiner::addf && "complex numbers are only summed");
-  Attribute zero = builder.getZeroAttr(pair.getElementType());
+  // Adding +0 would turn -0 into +0, and so does not fold away.
+  auto pair = dyn_cast<ComplexType>(type);
+  TypedAttr zero = builder.getFloatAttr(pair ? pair.getElementType() : type, -0.0);
+  if (!pair)
+    return arith::ConstantOp::create(builder, loc, zero);
   return complex::ConstantOp::create(builder, loc, type,
                                      builder.getArrayAttr({zero, zero}));
 }

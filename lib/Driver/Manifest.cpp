@@ -175,6 +175,9 @@ void Manifest::findInPlacePairs(ModuleOp module) {
 
 void Manifest::describeKernels(ModuleOp module) {
   for (auto variant : module.getOps<tile::KernelOp>()) {
+    // Its steps are listed, as variants of the kernels that it stands in for.
+    if (variant.getResident())
+      continue;
     auto group = variant->getAttrOfType<StringAttr>(df::kKernelAttr);
     Kernel &kernel = kernels[group ? group : variant.getNameAttr()];
     for (BlockArgument argument : variant.getArguments()) {

@@ -23,22 +23,61 @@ static void canonicalize(OpPassManager &passes) {
   passes.addPass(createVerifyProgramPass());
   OpPassManager &program = passes.nest<func::FuncOp>();
   program.addPass(createCanonicalizerPass());
+  program.addPass(createSplitLiveRangesPass());
   program.addPass(createPromoteScalarsPass());
   program.addPass(createCanonicalizerPass());
   program.addPass(createHoistScalarsPass());
   program.addPass(createCSEPass());
 }
 
-/// Leaves one outermost map for each kernel. Nothing here depends on the
-/// target.
-static void optimize(OpPassManager &program) {
+static void parallelizeLoops(OpPassManager &program, bool gpu) {
+  program.addPass(createFoldConditionsPass());
+  addSimplification(program);
+  program.addPass(createParallelizeLoopsPass({gpu}));
+  program.addPass(createCanonicalizerPass());
+  program.addPass(createPromoteScalarsPass());
+  addSimplification(program);
+}
+
+/// Leaves one outermost map for each kernel. Only the choice among placements
+/// of a loop depends on the target, so the result suits any.
+static void optimize(OpPassManager &program, bool gpu) {
+  // Fusing the bodies of loops first leaves few temporaries to make private.
+  program.addPass(createInlineTaskletsPass());
   addSimplification(program);
   program.addPass(createResolveHazardsPass());
   program.addPass(createLowerUpdatesPass());
+  program.addPass(createPromoteScalarsPass());
+  addSimplification(program);
+  program.addPass(createSplitLiveRangesPass());
+  program.addPass(createFusePass());
+  program.addPass(createHoistInvariantsPass());
+
+  // Loops that are maps.
+  program.addPass(createSplitLiveRangesPass());
+  parallelizeLoops(program, gpu);
+  if (gpu) {
+    program.addPass(createSplitScansPass());
+    program.addPass(createCanonicalizerPass());
+    parallelizeLoops(program, gpu);
+  }
+  program.addPass(createResolveHazardsPass());
+  program.addPass(createFlattenMapsPass());
+  addSimplification(program);
+  program.addPass(createLowerUpdatesPass());
+
+  // Loops inside threads. The others stay with the host for now.
   program.addPass(createFormKernelsPass());
   program.addPass(createPromoteScalarsPass());
   addSimplification(program);
+  program.addPass(createSinkReadsPass());
   program.addPass(createFusePass());
+  program.addPass(createSinkLoopsPass());
+  program.addPass(createFusePass());
+  program.addPass(createCarryValuesPass());
+  program.addPass(createPromoteScalarsPass());
+  program.addPass(createHoistInvariantsPass());
+  addSimplification(program);
 }
 
 /// Leaves tile kernels, and host code that checks arguments, holds workspace
@@ -50,6 +89,8 @@ static void schedule(OpPassManager &passes, bool gpu,
   program.addPass(createPromoteScalarsPass());
   program.addPass(createExpandPrivateArraysPass());
   program.addPass(createOrientPass());
+  if (gpu && widths.empty())
+    program.addPass(createMakeResidentPass());
   program.addPass(createSpecializePass({gpu, llvm::to_vector(widths)}));
   program.addPass(createSplitReductionsPass({gpu}));
   program.addPass(createSplitComplexPass());
@@ -70,7 +111,7 @@ void tileflow::addStage(OpPassManager &passes, Stage stage,
   case Stage::Canonical:
     return canonicalize(passes);
   case Stage::Dataflow:
-    return optimize(passes.nest<func::FuncOp>());
+    return optimize(passes.nest<func::FuncOp>(), gpu);
   case Stage::Tile:
     return schedule(passes, gpu, options.widths);
   case Stage::Layout:

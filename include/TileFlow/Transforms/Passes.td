@@ -26,6 +26,23 @@ def VerifyProgramPass : Pass<"df-verify-program", "::mlir::ModuleOp"> {
   }];
 }
 
+def InlineTaskletsPass : ProgramPass<"df-inline-tasklets"> {
+  let summary = "Replace each tasklet by its body";
+}
+
+def FoldConditionsPass : ProgramPass<"df-fold-conditions"> {
+  let summary = "Fold the comparisons of indices that their ranges decide";
+}
+
+def SplitLiveRangesPass : ProgramPass<"df-split-live-ranges"> {
+  let summary = "Give unrelated contents of an array transients of their own";
+  let description = [{
+    A temporary that each iteration of a loop writes before reading becomes
+    private to the loop's body. Contents that are overwritten unread, of an
+    argument too, go to a transient that canonicalisation removes.
+  }];
+}
+
 def HoistScalarsPass : ProgramPass<"df-hoist-scalars"> {
   let summary = "Compute sizes and invariant scalars as early as possible";
   let description = [{
@@ -38,8 +55,8 @@ def PromoteScalarsPass : ProgramPass<"df-promote-scalars"> {
   let summary = "Turn transients of rank 0 into SSA values";
   let description = [{
     A transient that an inner map only updates becomes a reduction of that map.
-    One that outlives a kernel and depends on array contents stays in memory,
-    because the host would have to wait for it.
+    One that depends on array contents and changes in a loop of kernels stays in
+    memory, because the host would have to wait for it.
   }];
 }
 
@@ -69,6 +86,48 @@ def FormKernelsPass : ProgramPass<"df-form-kernels"> {
     A whole nest of scalar loops becomes one kernel. Afterwards the host writes
     no array, and reads one only for a size or a condition.
   }];
+}
+
+def SinkReadsPass : ProgramPass<"df-sink-reads"> {
+  let summary = "Let kernels read the elements that the host would pass them";
+}
+
+//===----------------------------------------------------------------------===//
+// Loops
+//===----------------------------------------------------------------------===//
+
+def ParallelizeLoopsPass : ProgramPass<"df-parallelize-loops"> {
+  let summary = "Turn loops outside maps into maps";
+  let description = [{
+    Accumulations into carried values become reductions, and those into arrays
+    become updates. A remark gives the reason for each loop that stays.
+  }];
+  let options = [gpuOption];
+}
+
+def SplitScansPass : ProgramPass<"df-split-scans"> {
+  let summary = "Compute the running totals of a scalar loop ahead, in maps";
+}
+
+def FlattenMapsPass : ProgramPass<"df-flatten-maps"> {
+  let summary = "Distribute a map over the maps in it, and join their indices";
+  let description = [{
+    A triangular nest becomes a box with a guard. Private transients get a
+    slice for each point; if that could take more than 64 MiB, the map runs a
+    part at a time.
+  }];
+}
+
+def SinkLoopsPass : ProgramPass<"df-sink-loops"> {
+  let summary = "Move a loop into its map, if each point depends only on itself";
+}
+
+def CarryValuesPass : ProgramPass<"df-carry-values"> {
+  let summary = "Keep what the iterations of a kernel's loop share in scalars";
+}
+
+def HoistInvariantsPass : ProgramPass<"df-hoist-invariants"> {
+  let summary = "Move repeated maps out of host loops, and reads out of inner ones";
 }
 
 //===----------------------------------------------------------------------===//
@@ -113,6 +172,16 @@ def ExpandPrivateArraysPass : ProgramPass<"df-expand-private-arrays"> {
 
 def OrientPass : ProgramPass<"df-orient"> {
   let summary = "Put the contiguous dimension of every array and map last";
+}
+
+def MakeResidentPass : ProgramPass<"df-make-resident"> {
+  let summary = "Give each host loop a variant that is one resident kernel";
+  let description = [{
+    The host estimates from the sizes which is quicker, and how many blocks to
+    use. A remark gives the reason for each loop that has no such variant.
+  }];
+  let dependentDialects = ["::mlir::tileflow::df::DataflowDialect",
+                           "::mlir::math::MathDialect"];
 }
 
 def SpecializePass : ProgramPass<"df-specialize"> {

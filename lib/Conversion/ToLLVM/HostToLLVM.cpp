@@ -37,7 +37,8 @@ private:
   Value callRuntime(StringRef name, SmallVector<Value> arguments);
   void returnOnFailure(Value status);
   Value getScratch(int64_t slots);
-  Value getKernel(gpu::LaunchFuncOp launch);
+  Value getKernel(gpu::LaunchFuncOp launch, gpu::GPUFuncOp kernel);
+SmallVector<Value> markIterations(func::FuncOp program);
 
   void lower(gpu::LaunchFuncOp launch);
   Value lower(df::TransientOp transient);
@@ -135,10 +136,7 @@ Value HostLowering::getScratch(int64_t slots) {
 }
 
 /// Builds the TileFlowKernel of a launch. Its code is linked in later.
-Value HostLowering::getKernel(gpu::LaunchFuncOp launch) {
-  auto kernel =
-      builder.symbols.lookup<gpu::GPUModuleOp>(launch.getKernelModuleName())
-          .lookupSymbol<gpu::GPUFuncOp>(launch.getKernelName());
+Value HostLowering::getKernel(gpu::LaunchFuncOp launch, gpu::GPUFuncOp kernel) {
   std::string code = target == Target::Cuda
                          ? getCubinName(launch.getKernelModuleName())
                          : kernel.getName().str();
@@ -183,9 +181,12 @@ void HostLowering::lower(gpu::LaunchFuncOp launch) {
     LLVM::StoreOp::create(
         builder, parameter,
         builder.advance(slots, builder.getI64Type(), builder.getInt(position)));
+  auto kernel =
+      builder.symbols.lookup<gpu::GPUModuleOp>(launch.getKernelModuleName())
+          .lookupSymbol<gpu::GPUFuncOp>(launch.getKernelName());
   returnOnFailure(
-      callRuntime("tileflow_launch",
-                  {getKernel(launch), builder.toInt64(launch.getGridSizeX()),
+      callRuntime(kernel->hasAttr(tile::kResidentAttr) ? "tileflow_launch_resident" : "tileflow_launch",
+                  {getKernel(launch, kernel), builder.toInt64(launch.getGridSizeX()),
                    slots, builder.getInt(parameters.size())}));
 }
 
@@ -271,9 +272,21 @@ void HostLowering::lower(df::AssertOp check) {
   LLVM::CondBrOp::create(builder, check.getCondition(), after, fails);
 }
 
+/// Tells the runtime where each iteration of a loop of launches ends, so that
+/// it can replay them. Gives the calls, whose status is yet to be checked.
+SmallVector<Value> HostLowering::markIterations(func::FuncOp program) {
+  SetVector<Operation *> loops;
+  program.walk([&](gpu::LaunchFuncOp launch) {
+    if (auto loop = launch->getParentOfType<LoopLikeOpInterface>())
+      loops.insert(loop);
+  });
+  return llvm::map_to_vector(loops, [&](Operation *loop) {
+    builder.moveTo(loop->getRegions().back().front().getTerminator());
+    return callRuntime("tileflow_end_iteration", {});
+  });
+}
+
 LogicalResult HostLowering::lower(func::FuncOp program) {
-  if (failed(lowerControlFlow(program)))
-    return failure();
   builder.setLoc(program.getLoc());
   builder.symbols.remove(program);
   Type pointer = builder.getPointerType(), status = builder.getI32Type();
@@ -285,6 +298,12 @@ LogicalResult HostLowering::lower(func::FuncOp program) {
       builder.getInt(1));
   SmallVector<Value> arguments =
       unpackArguments(program.getArgumentTypes(), entry.getArgument(1));
+  SmallVector<Value> iterationEnds;
+  if (target == Target::Cuda)
+    iterationEnds = markIterations(program);
+  if (failed(lowerControlFlow(program)))
+    return failure();
+
   IRRewriter rewriter(builder.getContext());
   Block *first = &program.front();
   rewriter.inlineRegionBefore(program.getBody(), entry.getBody(),
@@ -294,6 +313,11 @@ LogicalResult HostLowering::lower(func::FuncOp program) {
   exit = builder.createBlock(&entry.getBody(), entry.getBody().end(), status,
                              builder.getLoc());
   LLVM::ReturnOp::create(builder, exit->getArguments());
+
+  for (Value end : iterationEnds) {
+    builder.setInsertionPointAfterValue(end);
+    returnOnFailure(end);
+  }
 
   // Splitting a block moves the ops after the split, so the last come first.
   SmallVector<Operation *> ops;

@@ -87,6 +87,16 @@ LogicalResult TaskletOp::fold(FoldAdaptor,
   return success(!results.empty());
 }
 
+void df::inlineTasklets(Operation *op) {
+  op->walk([](TaskletOp tasklet) {
+    IRRewriter rewriter(tasklet);
+    Operation *yield = tasklet.getBody()->getTerminator();
+    rewriter.inlineBlockBefore(tasklet.getBody(), tasklet);
+    rewriter.replaceOp(tasklet, yield->getOperands());
+    yield->erase();
+  });
+}
+
 /// Moves the body of `from` into the empty map `to`.
 static void moveBody(PatternRewriter &rewriter, MapOp from, MapOp to,
                      ValueRange indices) {

@@ -111,7 +111,9 @@ LogicalResult KernelOp::verifyRegions() {
     return emitOpError("has ")
            << warps << " warps, but needs a power of two up to " << kMaxWarps;
   DenseSet<Type> seen;
-  WalkResult result = walk([&](Operation *op) {
+  WalkResult result = walk([&](Operation *op) -> WalkResult {
+    if (isa<LaunchOp, GridBarrierOp>(op) && !(getResident() && getWarps()))
+      return op->emitOpError("needs a resident kernel with warps around it");
     for (Type type : op->getResultTypes())
       if (auto tile = dyn_cast<TensorType>(type))
         if (seen.insert(type).second && failed(verifyTile(op, tile)))
@@ -126,6 +128,12 @@ LogicalResult LaunchOp::verifySymbolUses(SymbolTableCollection &symbols) {
       symbols.lookupNearestSymbolFrom<KernelOp>(*this, getKernelAttr());
   if (!kernel)
     return emitOpError("names ") << getKernelAttr() << ", which is no kernel";
+  if (auto caller = (*this)->getParentOfType<KernelOp>();
+      caller && (kernel.getResident() || kernel.getWarps() != caller.getWarps()))
+    return emitOpError("is in a kernel, so it needs one that is not resident "
+                       "and has as many warps");
+  if (kernel.getResident() && getGrid().size() != 1)
+    return emitOpError("needs a grid of rank 1 for a resident kernel");
   if (!llvm::equal(getInputs().getTypes(), kernel.getArgumentTypes()))
     return emitOpError("passes (")
            << getInputs().getTypes() << "), but the kernel takes ("

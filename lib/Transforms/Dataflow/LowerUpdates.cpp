@@ -40,15 +40,6 @@ static bool uses(const Access &access, Value index) {
   });
 }
 
-static bool isInBounds(const Access &access, Operation *at) {
-  for (auto [dim, subscript] : llvm::enumerate(access.subscripts)) {
-    OpFoldResult size = df::getDeclaredSize(access.array, dim);
-    if (!size || !isProvablyWithin(subscript, LinearExpr(size), at))
-      return false;
-  }
-  return true;
-}
-
 namespace {
 /// The updates in a map that have the same subscripts, which omit some of its
 /// indices.
@@ -65,20 +56,30 @@ struct Reduction {
 };
 } // namespace
 
+/// Whether an update commutes with all that may touch its element, even if it
+/// is made where its conditions fail.
+static bool commutes(df::MapOp map, Access update, ArrayRef<Access> accesses) {
+  Combiner combiner = getCombiner(update);
+  if (!update.isUnconditional())
+    update.op = map.getYield();
+  return llvm::all_of(accesses, [&](const Access &other) {
+    return (isa<df::UpdateOp>(other.op) && other.array == update.array &&
+            getCombiner(other) == combiner) ||
+           !mayOverlap(update, other);
+  });
+}
+
 /// Adds the reductions among the accesses of `map` to one array.
 static void findReductions(df::MapOp map, ArrayRef<Access> accesses,
                            SmallVectorImpl<Reduction> &reductions) {
-  const Access &first = accesses.front();
-  for (const Access &access : accesses)
-    if (!isa<df::UpdateOp>(access.op) || access.array != first.array ||
-        getCombiner(access) != getCombiner(first) ||
-        isPrivateScalar(access.array))
-      return;
-
   for (const Access &update : accesses) {
+    if (!isa<df::UpdateOp>(update.op) || isPrivateScalar(update.array) ||
+        !commutes(map, update, accesses))
+      continue;
     auto *same = llvm::find_if(reductions, [&](const Reduction &reduction) {
       return reduction.updates[0].array == update.array &&
-             reduction.updates[0].subscripts == update.subscripts;
+             reduction.updates[0].subscripts == update.subscripts &&
+ getCombiner(reduction.updates[0]) == getCombiner(update);
     });
     if (same != reductions.end()) {
       same->updates.push_back(update);
@@ -103,7 +104,7 @@ bool Reduction::hasOneElement() {
   }
   // The element will be updated even if every point skips it.
   return map.getNumResults() == 0 &&
-         (first.isUnconditional() || isInBounds(first, map.getYield()));
+         (first.isUnconditional() || isProvablyInBounds(first, map.getYield()));
 }
 
 df::MapOp Reduction::reduceInInnerMap() {
@@ -125,7 +126,7 @@ df::MapOp Reduction::reduceInInnerMap() {
       df::createUpdate(builder, loc, first.getCombiner(),
                        df::createRead(builder, loc, slot), array, element);
   // The element may be out of range where there is nothing to add to it.
-  if (!isInBounds({total, total}, total)) {
+  if (!isProvablyInBounds({total, total}, total)) {
     builder.setInsertionPoint(total);
     guardAccess(total, createIsNonEmpty(builder, inner));
   }

@@ -108,7 +108,8 @@ static bool isPromotable(df::TransientOp slot) {
   return true;
 }
 
-/// Drops the slots of the host into which array contents flow.
+/// Drops the slots into which array contents flow, if the host would have to
+/// carry them through a loop or branch that launches kernels.
 static void dropDeviceValues(func::FuncOp function, SetVector<Value> &slots) {
   SetVector<Value> fromDevice;
   function.walk([&](df::ReadOp read) {
@@ -129,7 +130,12 @@ static void dropDeviceValues(func::FuncOp function, SetVector<Value> &slots) {
         fromDevice.insert_range(user->getResults());
     }
   }
-  slots.remove_if([&](Value slot) { return fromDevice.contains(slot); });
+  slots.remove_if([&](Value slot) {
+    return fromDevice.contains(slot) &&
+           llvm::any_of(getUsersIn(slot.getParentBlock(), slot), [&](Operation *op) {
+             return isChangedIn(op, slot) && holds<df::MapOp>(op);
+           });
+  });
 }
 
 //===----------------------------------------------------------------------===//
@@ -200,6 +206,21 @@ static Value promoteWithin(Block *block, Value slot, Value current) {
   return current;
 }
 
+/// Stops a loop from computing a value that serves only its own next value.
+static void dropIdleValues(scf::ForOp loop) {
+  for (BlockArgument carried : loop.getRegionIterArgs()) {
+    OpOperand *end = loop.getTiedLoopYieldedValue(carried);
+    std::function<bool(OpOperand &)> isIdle = [&](OpOperand &use) {
+      return &use == end || (wouldOpBeTriviallyDead(use.getOwner()) &&
+                             llvm::hasSingleElement(use.getOwner()->getUses()) &&
+                             isIdle(*use.getOwner()->use_begin()));
+    };
+    if (loop.getTiedLoopResult(carried).use_empty() &&
+        llvm::all_of(carried.getUses(), isIdle))
+      end->set(carried);
+  }
+}
+
 namespace {
 struct PromoteScalars : tileflow::impl::PromoteScalarsPassBase<PromoteScalars> {
   void runOnOperation() override {
@@ -222,6 +243,7 @@ struct PromoteScalars : tileflow::impl::PromoteScalarsPassBase<PromoteScalars> {
           createZero(builder, slot.getLoc(), getElementTypeOrSelf(slot)));
       slot.getDefiningOp()->erase();
     }
+    getOperation().walk(dropIdleValues);
   }
 };
 } // namespace

@@ -2,6 +2,8 @@
 
 #include "Rewriting.h"
 
+#include "TileFlow/Analysis/Contiguity.h"
+
 #include "mlir/IR/Remarks.h"
 #include "mlir/Transforms/RegionUtils.h"
 
@@ -108,6 +110,49 @@ df::MapOp tileflow::cloneForWrites(df::MapOp map, ArrayRef<Access> kept,
   for (Operation *write : dropped)
     mapping.lookup(write)->erase();
   return copy;
+}
+
+Operation *tileflow::cloneWithInputs(OpBuilder &builder, Operation *op,
+                                     Operation *scope, IRMapping &mapping) {
+  for (Value input : getInputs(op))
+    recompute(builder, input, scope, mapping);
+  return builder.clone(*op, mapping);
+}
+
+Value tileflow::recompute(OpBuilder &builder, Value value, Operation *scope,
+                          IRMapping &mapping) {
+  if (!mapping.contains(value) && isDefinedInside(value, scope))
+    cloneWithInputs(builder, value.getDefiningOp(), scope, mapping);
+  return mapping.lookupOrDefault(value);
+}
+
+void tileflow::nameKernels(func::FuncOp program) {
+  // The name becomes a symbol of PTX and of the object file.
+  std::string stem = program.getName().str();
+  std::replace_if(stem.begin(), stem.end(), std::not_fn(llvm::isAlnum), '_');
+  if (stem.empty() || llvm::isDigit(stem.front()))
+    stem.insert(0, "_");
+  for (auto [number, kernel] : llvm::enumerate(getOutermostMaps(program)))
+    if (!kernel->hasAttr(df::kKernelAttr))
+      kernel->setAttr(df::kKernelAttr, StringAttr::get(program.getContext(),
+                                                       stem + "_" + Twine(number)));
+}
+
+bool tileflow::isScheduled(Operation *op) {
+  return op
+      ->walk([](df::MapOp map) {
+        return map.getWidths() ? WalkResult::interrupt()
+                               : WalkResult::advance();
+      })
+      .wasInterrupted();
+}
+
+Value tileflow::createIsNonEmpty(OpBuilder &builder, scf::ForOp loop) {
+  return arith::CmpIOp::create(builder, loop.getLoc(),
+                               loop.getUnsignedCmp()
+                                   ? arith::CmpIPredicate::ult
+                                   : arith::CmpIPredicate::slt,
+                               loop.getLowerBound(), loop.getUpperBound());
 }
 
 Value tileflow::createZero(OpBuilder &builder, Location loc, Type type) {

@@ -216,7 +216,7 @@ struct SplitReductions
     getOperation().walk(widenAccumulators);
     for (df::MapOp kernel : getOutermostMaps(getOperation()))
       if (df::MapOp reduction =
-              kernel.getWidths() ? getSplittable(kernel) : nullptr)
+              kernel.getWidths() && !kernel->getParentOfType<df::ResidentOp>() ? getSplittable(kernel) : nullptr)
         Splitter(kernel, reduction, gpu).split();
   }
 };

@@ -29,6 +29,9 @@ inline constexpr StringLiteral kKernelAttr = "df.kernel";
 inline constexpr StringLiteral kVariantAttr = "df.variant";
 inline constexpr StringLiteral kWhenAttr = "df.when";
 
+/// Replaces each tasklet in `op` by its body.
+void inlineTasklets(Operation *op);
+
 /// The argument or transient that `array` is a view of.
 Value getRootArray(Value array);
 

@@ -70,8 +70,8 @@ def Dataflow_MapOp : Dataflow_Op<"map", [
 
     Points do not communicate: a read sees what this point wrote, or else the
     array as it was before the map. Several points may change one element only
-    by `df.update` with one combiner, or by one `df.write` through an index
-    read from data, where the last in row-major order wins.
+    by `df.update` with one combiner, by writing one value, or by one `df.write`
+    through an index read from data, where the last in row-major order wins.
 
     Each `reduce` entry gives a result: its initial value combined with what
     every point yields.
@@ -157,9 +157,31 @@ def Dataflow_ScopeOp : Dataflow_Op<"scope", [
   let hasRegionVerifier = 1;
 }
 
+def Dataflow_ResidentOp : Dataflow_Op<"resident", [
+    RecursiveMemoryEffects, NoRegionArguments,
+    SingleBlockImplicitTerminator<"YieldOp">]> {
+  let summary = "Runs its body on the device, as one kernel";
+  let description = [{
+    Scheduling makes this op. The body is host code with no transients and no
+    checks. At most the given number of blocks share out each of its maps, with
+    barriers between.
+
+    ```mlir
+    df.resident (%blocks) {
+      scf.for %t = %c0 to %steps step %c1 {
+      }
+    }
+    ```
+  }];
+  let arguments = (ins Index:$blocks);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = "` ` `(` $blocks `)` $region attr-dict";
+}
+
 def Dataflow_YieldOp : Dataflow_Op<"yield", [
-    Pure, Terminator, ParentOneOf<["MapOp", "TaskletOp", "ScopeOp"]>]> {
-  let summary = "Ends a map, tasklet or scope";
+    Pure, Terminator,
+    ParentOneOf<["MapOp", "TaskletOp", "ScopeOp", "ResidentOp"]>]> {
+  let summary = "Ends the body of a df op";
   let description = [{
     Gives a tasklet its results, or a map this point's term of each reduction.
   }];

@@ -101,6 +101,10 @@ def Tile_KernelOp : Tile_Op<"kernel", [
     | `tile.alignment = 16` | The array's address, and each stride but the last, is a multiple of 16 bytes. |
     | `tile.multiple_of = 4` | The index is a multiple of 4. |
 
+    All blocks of a `resident` kernel run at once, and its launch gets fewer if
+    the GPU could not hold them. It alone may hold `tile.grid_barrier`, and
+    `tile.launch` of kernels with as many warps, whose blocks its own share out.
+
     ```mlir
     tile.kernel @clear(%A: memref<?xf32>, %n: index) {
       tile.return
@@ -111,7 +115,7 @@ def Tile_KernelOp : Tile_Op<"kernel", [
                        TypeAttrOf<FunctionType>:$function_type,
                        OptionalAttr<DictArrayAttr>:$arg_attrs,
                        OptionalAttr<DictArrayAttr>:$res_attrs,
-                       OptionalAttr<I64Attr>:$warps);
+                       OptionalAttr<I64Attr>:$warps, UnitAttr:$resident);
   let regions = (region SizedRegion<1>:$body);
   let extraClassDeclaration = [{
     ArrayRef<Type> getArgumentTypes() { return getFunctionType().getInputs(); }
@@ -144,6 +148,11 @@ def Tile_LaunchOp : Tile_Op<"launch", [AttrSizedOperandSegments,
   let assemblyFormat = [{
     $kernel `[` $grid `]` `` `(` $inputs `)` attr-dict (`:` type($inputs)^)?
   }];
+}
+
+def Tile_GridBarrierOp : Tile_Op<"grid_barrier"> {
+  let summary = "Waits for all blocks of a resident kernel, and their writes";
+  let assemblyFormat = "attr-dict";
 }
 
 def Tile_FaultFlagOp : Tile_Op<"fault_flag"> {
