@@ -3,6 +3,7 @@
 #include "TileFlow/Analysis/AccessSummary.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Transforms/RegionUtils.h"
 
 using namespace mlir;
 using namespace mlir::tileflow;
@@ -37,17 +38,24 @@ bool Access::isUnconditional() const {
   return true;
 }
 
-bool Access::overwritesArray() const {
-  if (!isa<df::WriteOp>(op) || !isUnconditional())
-    return false;
-  // Every index around the write must sweep a dimension of its own.
+SmallVector<Value> Access::getIndices() const {
   SmallVector<Value> indices;
   for (Operation *inner = op; inner != scope; inner = inner->getParentOp()) {
     if (auto loop = dyn_cast<scf::ForOp>(inner->getParentOp()))
       indices.push_back(loop.getInductionVar());
-    else
-      llvm::append_range(indices, inner->getBlock()->getArguments());
+    else if (auto map = dyn_cast<df::MapOp>(inner->getParentOp()))
+      llvm::append_range(indices, llvm::reverse(map.getIndices()));
   }
+  std::reverse(indices.begin(), indices.end());
+  return indices;
+}
+
+bool Access::overwritesArray() const {
+  if (!isa<df::WriteOp>(op) || !isUnconditional())
+    return false;
+
+  // Every index around the write must sweep a dimension of its own.
+  SmallVector<Value> indices = getIndices();
   for (auto [dim, subscript] : llvm::enumerate(subscripts)) {
     OpFoldResult size = df::getDeclaredSize(array, dim);
     if (!size)
@@ -73,6 +81,23 @@ bool Access::isIndirect() const {
     for (const LinearExpr::Term &term : subscript.getTerms())
       if (isDefinedInside(term.atom, scope) && !getIndexRange(term.atom))
         return true;
+  return false;
+}
+
+bool Access::isScatter() const {
+  auto write = dyn_cast<df::WriteOp>(op);
+  if (!write)
+    return false;
+  SetVector<Value> inputs(llvm::from_range, write.getMapOperands());
+  for (size_t next = 0; next < inputs.size(); ++next) {
+    Operation *source = inputs[next].getDefiningOp();
+    if (!source || !scope->isProperAncestor(source))
+      continue;
+    if (!isMemoryEffectFree(source))
+      return true;
+    inputs.insert_range(source->getOperands());
+    getUsedValuesDefinedAbove(source->getRegions(), inputs);
+  }
   return false;
 }
 
@@ -120,8 +145,89 @@ bool AccessSummary::anyHazard(
   return false;
 }
 
+bool AccessSummary::mayChange(const Access &access) const {
+  return opaque || llvm::any_of(of(access.array), [&](const Access &ours) {
+           return ours.writes() && mayOverlap(ours, access);
+         });
+}
+
+bool AccessSummary::mayChange(const AccessSummary &other) const {
+  return anyHazard(other, [](const Access &ours, const Access &theirs) {
+    return ours.writes() && mayOverlap(ours, theirs);
+  });
+}
+
 bool AccessSummary::conflictsWith(const AccessSummary &other) const {
   return anyHazard(other, mayOverlap);
+}
+
+std::optional<Subscripts> tileflow::findWriter(const Access &write,
+                                               const Access &read) {
+  if (!isa<df::WriteOp>(write.op) || !write.isUnconditional() ||
+      write.array != read.array)
+    return std::nullopt;
+  SmallVector<Value> indices = write.getIndices();
+  Subscripts point;
+  auto atPoint = [&](LinearExpr expr) {
+    for (auto [index, value] : llvm::zip(indices, point))
+      expr = expr.substitute(index, value);
+    return expr;
+  };
+  for (Value index : indices) {
+    const auto *subscript =
+        llvm::find_if(write.subscripts, [&](const LinearExpr &s) {
+          return std::abs(s.getFactor(index)) == 1 &&
+                 atPoint(s.without(index)).isInvariantIn(write.scope);
+        });
+    std::optional<IndexRange> range = getIndexRange(index);
+    if (subscript == write.subscripts.end() || !range || !range->dense)
+      return std::nullopt;
+    LinearExpr value = (read.subscripts[subscript - write.subscripts.begin()] -
+                        atPoint(subscript->without(index))) *
+                       subscript->getFactor(index);
+    if (!isProvablyWithin(value - atPoint(range->begin),
+                          atPoint(range->end - range->begin), read.op))
+      return std::nullopt;
+    point.push_back(value);
+  }
+  if (llvm::map_to_vector<3>(write.subscripts, atPoint) != read.subscripts)
+    return std::nullopt;
+  return point;
+}
+
+bool tileflow::isProvablyInBounds(const Access &access, Operation *position) {
+  for (auto [dim, subscript] : llvm::enumerate(access.subscripts)) {
+    OpFoldResult size = df::getDeclaredSize(access.array, dim);
+    if (!size || !isProvablyWithin(subscript, LinearExpr(size), position))
+      return false;
+  }
+  return true;
+}
+
+std::optional<LinearExpr> tileflow::getUpperBound(const LinearExpr &expr,
+                                                  Operation *op) {
+  // The innermost atom goes first, so that its bound may cancel outer ones.
+  const LinearExpr::Term *inner = nullptr;
+  for (const LinearExpr::Term &term : expr.getTerms())
+    if (isDefinedInside(term.atom, op) &&
+        (!inner || Value(inner->atom)
+                       .getParentRegion()
+                       ->isProperAncestor(Value(term.atom).getParentRegion())))
+      inner = &term;
+  if (!inner)
+    return expr;
+  auto with = [&](const LinearExpr &value) {
+    return getUpperBound(expr.substitute(inner->atom, value), op);
+  };
+  if (std::optional<IndexRange> range = getIndexRange(inner->atom))
+    return with(inner->factor > 0 ? range->end - 1 : range->begin);
+  Operation *limit = inner->atom.getDefiningOp();
+  if (inner->factor > 0 ? isa_and_present<arith::MinSIOp>(limit)
+                        : isa_and_present<arith::MaxSIOp>(limit))
+    for (Value operand : limit->getOperands())
+      if (std::optional<LinearExpr> bound = with(LinearExpr(operand)))
+        return bound;
+  return std::nullopt;
 }
 
 Reach tileflow::getReach(const Access &write, const Access &read) {

@@ -29,7 +29,6 @@ public:
 
   void addZero(Row row) { equalities.push_back(std::move(row)); }
   void addNonNegative(Row row) { inequalities.push_back(std::move(row)); }
-  void removeLastNonNegative() { inequalities.pop_back(); }
 
   /// Adds what is known because `op` runs.
   void addContext(Operation *op, Side side);
@@ -50,6 +49,20 @@ private:
 
 } // namespace
 
+/// Whether `expr >= 0` follows from each index being at its worst bound.
+static bool holdsAtExtremes(LinearExpr expr) {
+  for (unsigned round = 0; round < 8 && !expr.isConstant(); ++round) {
+    const auto *term = llvm::find_if(
+        expr.getTerms(), [](auto &term) { return getIndexRange(term.atom); });
+    if (term == expr.getTerms().end())
+      return false;
+    IndexRange range = *getIndexRange(term->atom);
+    expr = expr.substitute(term->atom,
+                           term->factor > 0 ? range.begin : range.end - 1);
+  }
+  return expr.isConstant() && expr.getConstant() >= 0;
+}
+
 unsigned System::getColumn(Value atom, Side side) {
   bool isOwn = side.scope && isDefinedInside(atom, side.scope);
   auto [entry, isNew] =
@@ -68,6 +81,11 @@ void System::addFacts(Value atom, Side side) {
     return;
   }
   Operation *op = atom.getDefiningOp();
+  if (auto clamp = dyn_cast_if_present<arith::MinUIOp>(op);
+      clamp && holdsAtExtremes(LinearExpr(clamp.getRhs()))) {
+    addAtLeast(self, 0, side);
+    return addAtLeast(LinearExpr(clamp.getRhs()), self, side);
+  }
   if (!isa_and_present<arith::MinSIOp, arith::MaxSIOp, arith::FloorDivSIOp,
                        arith::CeilDivSIOp>(op))
     return;
@@ -162,6 +180,40 @@ bool System::isEmpty() const {
   return polyhedron.isEmpty();
 }
 
+/// The op of which `expr` is exactly the result, or null.
+template <typename Op>
+static Op getAs(const LinearExpr &expr) {
+  if (expr.getTerms().size() != 1)
+    return nullptr;
+  Value atom = expr.getTerms().front().atom;
+  return expr == LinearExpr(atom) ? atom.getDefiningOp<Op>() : nullptr;
+}
+
+/// Extends two lists of equal values. A reshape turns an index into a quotient
+/// and a remainder; where both are equal, so is the index.
+static void addDividends(Subscripts &ours, Operation *ourScope,
+                         Subscripts &theirs, Operation *theirScope) {
+  for (size_t next = 0; next < ours.size(); ++next) {
+    auto our = getAs<arith::DivUIOp>(ours[next]),
+         their = getAs<arith::DivUIOp>(theirs[next]);
+    if (!our || !their || our.getRhs() != their.getRhs() ||
+        isDefinedInside(our.getRhs(), ourScope) ||
+        isDefinedInside(our.getRhs(), theirScope))
+      continue;
+    auto isRemainder = [](const LinearExpr &expr, arith::DivUIOp quotient) {
+      auto remainder = getAs<arith::RemUIOp>(expr);
+      return remainder && remainder->getOperands() == quotient->getOperands();
+    };
+    if (llvm::any_of(llvm::seq(ours.size()), [&](size_t other) {
+          return isRemainder(ours[other], our) &&
+                 isRemainder(theirs[other], their);
+        })) {
+      ours.emplace_back(our.getLhs());
+      theirs.emplace_back(their.getLhs());
+    }
+  }
+}
+
 /// The pairs of executions in which `a` and `b` touch one element.
 static System getMeetings(const Access &a, const Access &b) {
   System system;
@@ -169,9 +221,12 @@ static System getMeetings(const Access &a, const Access &b) {
   system.addContext(a.op, aSide);
   system.addContext(b.op, bSide);
   // Subscripts of different views of an array say nothing about each other.
-  if (a.array == b.array)
-    for (auto [ours, theirs] : llvm::zip(a.subscripts, b.subscripts))
-      system.addZero(system.subtract(ours, aSide, theirs, bSide));
+  if (a.array != b.array)
+    return system;
+  Subscripts ours = a.subscripts, theirs = b.subscripts;
+  addDividends(ours, a.scope, theirs, b.scope);
+  for (auto [our, their] : llvm::zip(ours, theirs))
+    system.addZero(system.subtract(our, aSide, their, bSide));
   return system;
 }
 
@@ -194,41 +249,58 @@ static bool isPinned(const Access &a, Value aIndex, const Access &b,
          });
 }
 
-bool tileflow::mayCross(const Access &a, const Access &b, unsigned depth) {
-  if (df::getRootArray(a.array) != df::getRootArray(b.array))
+/// Whether the accesses may meet where `bIndex >= aIndex + distance`.
+static bool mayMeetApart(const Access &a, Value aIndex, const Access &b,
+                         Value bIndex, const LinearExpr &distance) {
+  if (df::getRootArray(a.array) != df::getRootArray(b.array) ||
+      isPinned(a, aIndex, b, bIndex))
     return false;
-  std::optional<System> system;
-  for (unsigned position = 0; position < depth; ++position) {
-    Value aIndex = cast<df::MapOp>(a.scope).getIndices()[position];
-    Value bIndex = cast<df::MapOp>(b.scope).getIndices()[position];
-    if (isPinned(a, aIndex, b, bIndex))
-      continue;
-    if (!system)
-      system = getMeetings(a, b);
-    for (int64_t sign : {1, -1}) {
-      system->addNonNegative(
-          system->subtract(LinearExpr(aIndex) * sign - 1, {1, a.scope},
-                           LinearExpr(bIndex) * sign, {2, b.scope}));
-      if (!system->isEmpty())
-        return true;
-      system->removeLastNonNegative();
-    }
-  }
-  return false;
+  System system = getMeetings(a, b);
+  system.addNonNegative(system.subtract(LinearExpr(bIndex), {2, b.scope},
+                                        LinearExpr(aIndex) + distance,
+                                        {1, a.scope}));
+  return !system.isEmpty();
 }
 
-/// Whether `expr >= 0` follows from each index being at its worst bound.
-static bool holdsAtExtremes(LinearExpr expr) {
-  for (unsigned round = 0; round < 8 && !expr.isConstant(); ++round) {
-    const auto *term = llvm::find_if(
-        expr.getTerms(), [](auto &term) { return getIndexRange(term.atom); });
-    if (term == expr.getTerms().end())
-      return false;
-    IndexRange range = *getIndexRange(term->atom);
-    expr = expr.substitute(term->atom,
-                           term->factor > 0 ? range.begin : range.end - 1);
+bool tileflow::mayCross(const Access &a, const Access &b, unsigned depth) {
+  return llvm::any_of(llvm::seq(depth), [&](unsigned position) {
+    Value aIndex = cast<df::MapOp>(a.scope).getIndices()[position];
+    Value bIndex = cast<df::MapOp>(b.scope).getIndices()[position];
+    return mayMeetApart(a, aIndex, b, bIndex, 1) ||
+           mayMeetApart(b, bIndex, a, aIndex, 1);
+  });
+}
+
+bool tileflow::mayDiffer(const Access &a, const Access &b, Value index) {
+  return mayMeetApart(a, index, b, index, 1) ||
+         mayMeetApart(b, index, a, index, 1);
+}
+
+bool tileflow::mayPrecede(const Access &a, const Access &b) {
+  auto loop = cast<scf::ForOp>(a.scope);
+  return mayMeetApart(a, loop.getInductionVar(), b, loop.getInductionVar(),
+                      LinearExpr(loop.getStep()));
+}
+
+std::optional<LinearExpr> tileflow::getMargin(Value condition) {
+  auto compare = condition.getDefiningOp<arith::CmpIOp>();
+  // In other types, arithmetic on data may wrap around.
+  if (!compare || !compare.getLhs().getType().isIndex())
+    return std::nullopt;
+  LinearExpr difference =
+      LinearExpr(compare.getLhs()) - LinearExpr(compare.getRhs());
+  switch (compare.getPredicate()) {
+  case arith::CmpIPredicate::sge:
+    return difference;
+  case arith::CmpIPredicate::sgt:
+    return difference - 1;
+  case arith::CmpIPredicate::sle:
+    return difference * -1;
+  case arith::CmpIPredicate::slt:
+    return difference * -1 - 1;
+  default:
+    return std::nullopt;
   }
-  return expr.isConstant() && expr.getConstant() >= 0;
 }
 
 bool tileflow::isProvablyNonNegative(const LinearExpr &expr, Operation *op) {

@@ -33,11 +33,17 @@ struct Access {
   /// Whether it happens on every iteration of the loops and maps in the scope.
   bool isUnconditional() const;
 
+  /// The indices of the loops and maps in the scope, outermost first.
+  SmallVector<Value> getIndices() const;
+
   /// Whether it must write every element of the array.
   bool overwritesArray() const;
 
   /// Whether a subscript varies in the scope other than linearly with indices.
   bool isIndirect() const;
+
+  /// Whether it is a write whose subscripts depend on what the scope reads.
+  bool isScatter() const;
 
   Operation *op;
   Operation *scope;
@@ -68,6 +74,12 @@ public:
   bool anyHazard(const AccessSummary &other,
                  function_ref<bool(const Access &, const Access &)> test) const;
 
+  /// Whether a write here may touch an element that `access` touches.
+  bool mayChange(const Access &access) const;
+
+  /// Whether a write here may touch an element that `other` touches.
+  bool mayChange(const AccessSummary &other) const;
+
   /// Whether the order of the two ops can matter.
   bool conflictsWith(const AccessSummary &other) const;
 
@@ -83,6 +95,17 @@ bool mayOverlap(const Access &a, const Access &b);
 /// the same one, and points are compared by their first `depth` indices.
 bool mayCross(const Access &a, const Access &b, unsigned depth);
 
+/// Whether they may do so with different values of an index around both.
+bool mayDiffer(const Access &a, const Access &b, Value index);
+
+/// Whether `a` may touch an element that `b` touches in a later iteration. The
+/// scope of both is the loop.
+bool mayPrecede(const Access &a, const Access &b);
+
+/// The values of `write.getIndices()` at which the write surely stores the
+/// element that `read`, which lies outside its scope, reads.
+std::optional<Subscripts> findWriter(const Access &write, const Access &read);
+
 /// How a write may reach a read in the same scope.
 struct Reach {
   /// From earlier in the same point of every map around both.
@@ -92,12 +115,21 @@ struct Reach {
 };
 Reach getReach(const Access &write, const Access &read);
 
+/// An expression that is at least 0 exactly where an ordering of indices holds.
+std::optional<LinearExpr> getMargin(Value condition);
+
 /// Whether `expr >= 0` whenever `op` runs.
 bool isProvablyNonNegative(const LinearExpr &expr, Operation *op);
 
 /// Whether `0 <= index < size` whenever `op` runs.
 bool isProvablyWithin(const LinearExpr &index, const LinearExpr &size,
                       Operation *op);
+
+/// Whether the element would be in range if it were accessed at `position`.
+bool isProvablyInBounds(const Access &access, Operation *position);
+
+/// A value that `expr` never exceeds, and that is known before `op` runs.
+std::optional<LinearExpr> getUpperBound(const LinearExpr &expr, Operation *op);
 
 /// The half-open range of an index of a df.map or scf.for.
 struct IndexRange {

@@ -17,6 +17,7 @@ def DataflowToTilePass : Pass<"convert-df-to-tile", "::mlir::ModuleOp"> {
     A branch or loop that depends on a tile becomes masks and selects.
   }];
   let dependentDialects = ["::mlir::tileflow::tile::TileDialect",
+                           "::mlir::gpu::GPUDialect",
                            "::mlir::scf::SCFDialect"];
 }
 

@@ -6,6 +6,7 @@
 #include "TileFlow/Dialect/Dataflow/Dataflow.h"
 #include "TileFlow/Dialect/Tile/Tile.h"
 
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Pass/Pass.h"
 
 namespace mlir::tileflow {

@@ -1,5 +1,6 @@
 //===- DataflowToTile.cpp - Outline maps as tile kernels ------------------===//
 
+#include "Resident.h"
 #include "Vectorizer.h"
 
 #include "TileFlow/Analysis/Contiguity.h"
@@ -58,26 +59,19 @@ static void outline(df::MapOp map, SymbolTable &symbols) {
   map.erase();
 }
 
-/// Leaves the arithmetic of the host bare.
-static void dissolve(df::TaskletOp tasklet) {
-  IRRewriter rewriter(tasklet);
-  Operation *yield = tasklet.getBody()->getTerminator();
-  rewriter.inlineBlockBefore(tasklet.getBody(), tasklet);
-  rewriter.replaceOp(tasklet, yield->getOperands());
-  yield->erase();
-}
-
 namespace {
 struct DataflowToTile : tileflow::impl::DataflowToTilePassBase<DataflowToTile> {
   void runOnOperation() override {
     SymbolTable symbols(getOperation());
     for (auto program : getOperation().getOps<func::FuncOp>()) {
-      program.walk(dissolve);
+      df::inlineTasklets(program);
+      program.walk(insertBarriers);
       for (df::MapOp map : getOutermostMaps(program)) {
         if (failed(verifyScheduled(map)))
           return signalPassFailure();
         outline(map, symbols);
       }
+      program.walk([&](df::ResidentOp op) { outlineResident(op, symbols); });
     }
   }
 };

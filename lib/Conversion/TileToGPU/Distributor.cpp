@@ -7,11 +7,21 @@
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "llvm/ADT/TypeSwitch.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 #include <map>
 
 using namespace mlir;
 using namespace mlir::tileflow;
+
+Value tileflow::countBlocks(ImplicitLocOpBuilder &builder, ValueRange grid) {
+  Value zero = arith::ConstantIndexOp::create(builder, 0);
+  Value blocks = arith::ConstantIndexOp::create(builder, 1);
+  for (Value size : grid)
+    blocks = builder.createOrFold<arith::MulIOp>(
+        builder.createOrFold<arith::MaxSIOp>(size, zero), blocks);
+  return blocks;
+}
 
 Distributor::Distributor(tile::KernelOp kernel, gpu::GPUFuncOp function,
                          unsigned gridRank)
@@ -26,9 +36,13 @@ LogicalResult Distributor::run() {
     fragments[from] = {from.getType(), {to}};
   if (onGpu)
     thread = gpu::ThreadIdOp::create(builder, gpu::Dimension::x);
-  computeBlockIndices();
+  if (!blockIndices.empty())
+    setBlockIndices(
+        gpu::BlockIdOp::create(builder, gpu::Dimension::x),
+        function.getArguments().drop_front(kernel.getNumArguments()));
   if (failed(distribute(kernel.front())))
     return failure();
+  gpu::ReturnOp::create(builder);
 
   int64_t bytes = 0;
   for (auto [element, buffer] : sharedBuffers)
@@ -156,18 +170,15 @@ Value Distributor::isOwner(Type type) {
   return isFirstAmong(copies);
 }
 
-void Distributor::computeBlockIndices() {
-  if (blockIndices.empty())
-    return;
+/// `sizes` are those of the grid after the first.
+void Distributor::setBlockIndices(Value block, ValueRange sizes) {
+  blockIndices.resize(sizes.size() + 1);
   // A GPU has fewer than 2^31 blocks, and divides much faster in 32 bits.
   Type narrow = builder.getIntegerType(onGpu ? 32 : 64);
   auto convert = [&](Value value, Type type) -> Value {
     return arith::IndexCastUIOp::create(builder, type, value);
   };
-  Value rest =
-      convert(gpu::BlockIdOp::create(builder, gpu::Dimension::x), narrow);
-  ValueRange sizes =
-      function.getArguments().drop_front(kernel.getNumArguments());
+  Value rest = convert(block, narrow);
   for (size_t dim = sizes.size(); dim > 0; --dim) {
     Value size = convert(sizes[dim - 1], narrow);
     Value outer = arith::DivUIOp::create(builder, rest, size);
@@ -230,18 +241,39 @@ LogicalResult Distributor::distribute(Operation *op) {
         distributeAccess(access);
         return success();
       })
-      .Case([&](tile::ReturnOp) {
-        gpu::ReturnOp::create(builder);
-        return success();
-      })
+      .Case([&](tile::LaunchOp o) { return distributeLaunch(o); })
+      .Case([&](tile::ReturnOp) { return success(); })
       .Case<scf::ForOp, scf::IfOp, scf::WhileOp, scf::YieldOp, scf::ConditionOp,
-            gpu::BarrierOp>([&](auto) { return distributeControlFlow(op); })
+            gpu::BarrierOp, tile::GridBarrierOp>(
+          [&](auto) { return distributeControlFlow(op); })
       .Default([&](Operation *) -> LogicalResult {
         if (!op->hasTrait<OpTrait::Elementwise>())
           return op->emitOpError("is not supported in a kernel");
         distributeElementwise(op);
         return success();
       });
+}
+
+/// Runs the blocks of another kernel that fall to this one, one after another.
+LogicalResult Distributor::distributeLaunch(tile::LaunchOp launch) {
+  auto callee = SymbolTable::lookupNearestSymbolFrom<tile::KernelOp>(
+      launch, launch.getKernelAttr());
+  for (auto [argument, input] :
+       llvm::zip(callee.getArguments(), launch.getInputs()))
+    fragments[argument] = {input.getType(), {getScalar(input)}};
+  SmallVector<Value> sizes = flatten(launch.getGrid());
+  Value blocks = countBlocks(builder, sizes);
+  Value first = gpu::BlockIdOp::create(builder, gpu::Dimension::x);
+  auto loop =
+      scf::ForOp::create(builder, first, blocks,
+                         gpu::GridDimOp::create(builder, gpu::Dimension::x));
+  OpBuilder::InsertionGuard guard(builder);
+  builder.setInsertionPointToStart(loop.getBody());
+  llvm::SaveAndRestore outerKernel(kernel, callee);
+  llvm::SaveAndRestore outerIndices(blockIndices, {});
+  if (!sizes.empty())
+    setBlockIndices(loop.getInductionVar(), ArrayRef(sizes).drop_front());
+  return distribute(callee.front());
 }
 
 SmallVector<Type> Distributor::flatten(TypeRange types) {

@@ -34,6 +34,9 @@ struct Fragment {
   SmallVector<Value> packs = {};
 };
 
+/// The number of blocks in a grid.
+Value countBlocks(ImplicitLocOpBuilder &builder, ValueRange grid);
+
 /// Fills a gpu.func from a tile.kernel. The function's arguments are the
 /// kernel's, and then the sizes of the grid after the first.
 class Distributor {
@@ -59,12 +62,13 @@ private:
   Value getThreadOffset(Type type, unsigned axis);
   Value isFirstAmong(int64_t threadBits);
   Value isOwner(Type type);
-  void computeBlockIndices();
+  void setBlockIndices(Value block, ValueRange sizes);
 
   // Ops.
   LogicalResult distribute(Block &block);
   LogicalResult distribute(Operation *op);
   LogicalResult distributeControlFlow(Operation *op);
+  LogicalResult distributeLaunch(tile::LaunchOp launch);
   SmallVector<Value> flatten(ValueRange values);
   SmallVector<Type> flatten(TypeRange types);
   void unflatten(ValueRange tiles, ValueRange packs);

@@ -20,7 +20,8 @@ using namespace mlir::tileflow;
 /// Gives the block's buffer for an element type, once it is free to be written.
 Value Distributor::reserveShared(Operation *user, Type element, int64_t size) {
   Value &buffer = sharedBuffers[element];
-  if (buffer || user->getParentOfType<LoopLikeOpInterface>())
+  if (buffer ||
+      builder.getBlock()->getParent()->getParentOfType<LoopLikeOpInterface>())
     gpu::BarrierOp::create(builder);
   if (buffer)
     size = std::max(size, cast<MemRefType>(buffer.getType()).getNumElements());

@@ -25,11 +25,8 @@ static int32_t getThreads(tile::KernelOp kernel) {
 static void convertLaunch(tile::LaunchOp launch, gpu::GPUFuncOp function,
                           int32_t threads) {
   ImplicitLocOpBuilder builder(launch.getLoc(), launch);
-  Value zero = arith::ConstantIndexOp::create(builder, 0);
-  Value one = arith::ConstantIndexOp::create(builder, 1), blocks = one;
-  for (Value size : launch.getGrid())
-    blocks = builder.createOrFold<arith::MulIOp>(
-        builder.createOrFold<arith::MaxSIOp>(size, zero), blocks);
+  Value one = arith::ConstantIndexOp::create(builder, 1);
+  Value blocks = countBlocks(builder, launch.getGrid());
   SmallVector<Value> operands = launch.getInputs();
   if (!launch.getGrid().empty())
     llvm::append_range(operands, launch.getGrid().drop_front());
@@ -61,6 +58,8 @@ static LogicalResult convertKernel(tile::KernelOp kernel,
                                          builder.getFunctionType(types, {}));
   function->setAttr(gpu::GPUDialect::getKernelFuncAttrName(),
                     builder.getUnitAttr());
+  if (kernel.getResident())
+    function->setAttr(tile::kResidentAttr, builder.getUnitAttr());
   function.setKnownBlockSize(ArrayRef<int32_t>{getThreads(kernel), 1, 1});
   for (unsigned position = 0; position < kernel.getNumArguments(); ++position)
     if (Attribute name = kernel.getArgAttr(position, df::kNameAttr))
@@ -70,7 +69,6 @@ static LogicalResult convertKernel(tile::KernelOp kernel,
     return failure();
   for (tile::LaunchOp launch : launches)
     convertLaunch(launch, function, getThreads(kernel));
-  kernel.erase();
   return success();
 }
 
@@ -81,12 +79,22 @@ struct TileToGPU : tileflow::impl::TileToGPUPassBase<TileToGPU> {
     module->setAttr(gpu::GPUDialect::getContainerModuleAttrName(),
                     UnitAttr::get(&getContext()));
     DenseMap<StringRef, SmallVector<tile::LaunchOp>> launches;
-    module.walk(
-        [&](tile::LaunchOp op) { launches[op.getKernel()].push_back(op); });
-    for (auto kernel :
-         llvm::make_early_inc_range(module.getOps<tile::KernelOp>()))
-      if (failed(convertKernel(kernel, launches[kernel.getName()])))
+    DenseSet<StringRef> inlined;
+    module.walk([&](tile::LaunchOp launch) {
+      if (launch->getParentOfType<tile::KernelOp>())
+        inlined.insert(launch.getKernel());
+      else
+        launches[launch.getKernel()].push_back(launch);
+    });
+    auto kernels = llvm::to_vector(module.getOps<tile::KernelOp>());
+    for (tile::KernelOp kernel : kernels) {
+      ArrayRef<tile::LaunchOp> own = launches[kernel.getName()];
+      if ((!own.empty() || !inlined.contains(kernel.getName())) &&
+          failed(convertKernel(kernel, own)))
         return signalPassFailure();
+    }
+    for (tile::KernelOp kernel : kernels)
+      kernel.erase();
   }
 };
 } // namespace

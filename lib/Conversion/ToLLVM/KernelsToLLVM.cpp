@@ -128,6 +128,10 @@ void KernelLowering::lowerForHost(Operation *op, Value block) {
   if (isa<gpu::BlockIdOp>(op))
     op->getResult(0).replaceAllUsesWith(block ? block
                                               : ask("tileflow_sim_block"));
+  else if (isa<gpu::GridDimOp>(op))
+    op->getResult(0).replaceAllUsesWith(ask("tileflow_sim_blocks"));
+  else if (isa<tile::GridBarrierOp>(op))
+    builder.call("tileflow_sim_grid_barrier", nullptr, where());
   else if (isa<gpu::ThreadIdOp>(op))
     op->getResult(0).replaceAllUsesWith(ask("tileflow_sim_thread"));
   else if (isa<gpu::BarrierOp>(op) && !block)
@@ -139,6 +143,41 @@ void KernelLowering::lowerForHost(Operation *op, Value block) {
   else if (!isa<gpu::BarrierOp>(op))
     return;
   op->erase();
+}
+
+/// One thread of each block adds to a counter, so that together they flip its
+/// top bit, and waits for that. A grid of one block has no counter.
+static void lowerGridBarrier(LLVMBuilder &builder, tile::GridBarrierOp barrier,
+                             Value counter) {
+  builder.moveTo(barrier);
+  LLVM::InlineAsmOp::create(builder, TypeRange(), counter, R"({
+    .reg .pred p;
+    .reg .b32 blocks, own, before, now;
+    bar.sync 0;
+    mov.b32 blocks, %nctaid.x;
+    setp.eq.b32 p, blocks, 1;
+    @p bra.uni DONE;
+    mov.b32 own, %tid.x;
+    setp.ne.b32 p, own, 0;
+    @p bra WAIT;
+    mov.b32 own, %ctaid.x;
+    setp.eq.b32 p, own, 0;
+    sub.u32 own, 0x80000001, blocks;
+    selp.b32 own, own, 1, p;
+    atom.add.release.gpu.u32 before, [$0], own;
+  POLL:
+    ld.acquire.gpu.b32 now, [$0];
+    xor.b32 now, now, before;
+    setp.ge.s32 p, now, 0;
+    @p bra POLL;
+  WAIT:
+    barrier.sync 0;
+  DONE:
+  })",
+                            "l,~{memory}", /*has_side_effects=*/true,
+                            /*is_align_stack=*/false, LLVM::TailCallKind::None,
+                            nullptr, nullptr);
+  barrier.erase();
 }
 
 LogicalResult KernelLowering::lower() {
@@ -159,6 +198,9 @@ LogicalResult KernelLowering::lower() {
       argument.replaceAllUsesWith(builder.fromSlot(
           nextParameter(builder.getI64Type()), argument.getType()));
   }
+  Value counter;
+  if (kernel->hasAttr(tile::kResidentAttr))
+    counter = nextParameter(builder.getPointerType());
   for (auto [buffer, offset] :
        llvm::zip(kernel.getWorkgroupAttributions(), getSharedOffsets(kernel)))
     arrays.emplace_back(buffer,
@@ -187,6 +229,10 @@ LogicalResult KernelLowering::lower() {
       return failure();
   if (target != Target::Cuda)
     function.walk([&](Operation *op) { lowerForHost(op, block); });
+  else if (counter)
+    function.walk([&](tile::GridBarrierOp op) {
+      lowerGridBarrier(builder, op, counter);
+    });
   if (target == Target::Cpu)
     lowerVectorMath(builder, function);
   kernel.erase();

@@ -1,6 +1,8 @@
 //===- ExpandPrivateArrays.cpp - Move transients out of maps --------------===//
 
-#include "Rewriting.h"
+#include "PrivateArrays.h"
+
+#include "TileFlow/Analysis/Contiguity.h"
 
 namespace mlir::tileflow {
 #define GEN_PASS_DEF_EXPANDPRIVATEARRAYSPASS
@@ -10,63 +12,16 @@ namespace mlir::tileflow {
 using namespace mlir;
 using namespace mlir::tileflow;
 
-/// A value that `size` never exceeds, and that is known before `op` runs.
-static std::optional<LinearExpr> getUpperBound(LinearExpr size, Operation *op) {
-  while (!size.isInvariantIn(op)) {
-    auto [atom, factor] = *llvm::find_if(size.getTerms(), [&](auto &term) {
-      return isDefinedInside(term.atom, op);
-    });
-    std::optional<IndexRange> range = getIndexRange(atom);
-    if (!range)
-      return std::nullopt;
-    size = size.substitute(atom, factor > 0 ? range->end - 1 : range->begin);
-  }
-  return size;
-}
-
-/// Moves a transient out of its kernel, with a dimension for each map index.
-static LogicalResult expand(df::TransientOp transient) {
-  SmallVector<Value> owners, sizes;
-  df::MapOp kernel;
-  for (auto map = transient->getParentOfType<df::MapOp>(); map;
-       map = map->getParentOfType<df::MapOp>()) {
-    owners.insert(owners.begin(), map.getIndices().begin(),
-                  map.getIndices().end());
-    kernel = map;
-  }
-  if (!kernel)
-    return success();
-
-  SmallVector<LinearExpr> exact;
-  for (Value index : owners)
-    exact.push_back(getIndexRange(index)->end);
-  for (unsigned dim = 0; dim < transient.getType().getRank(); ++dim)
-    exact.emplace_back(df::getDeclaredSize(transient, dim));
-
-  OpBuilder builder(kernel);
-  Location loc = transient.getLoc();
-  for (const LinearExpr &size : exact) {
-    std::optional<LinearExpr> bound = getUpperBound(size, kernel);
-    if (!bound)
-      return emitError(loc, "the size of '")
-             << transient.getName()
-             << "' is not known before its map runs; make it a linear function "
-                "of the map's indices and of values from outside";
-    sizes.push_back(bound->materialize(builder, loc));
-  }
-
-  Value shared =
-      df::createTransient(builder, loc, transient.getName(),
-                          transient.getType().getElementType(), sizes);
-  for (Operation *user : llvm::make_early_inc_range(transient->getUsers())) {
-    auto access = dyn_cast<df::AccessOpInterface>(user);
-    if (!access)
+static LogicalResult verifyExpandable(df::TransientOp transient,
+                                      df::MapOp kernel) {
+  if (!getExpandedSizes(transient, kernel))
+    return emitError(transient.getLoc(), "the size of '")
+           << transient.getName()
+           << "' is not known before its map runs; make it a linear function "
+              "of the map's indices and of values from outside";
+  for (Operation *user : transient->getUsers())
+    if (!isa<df::AccessOpInterface>(user))
       return user->emitOpError("cannot use a transient that is inside a map");
-    Subscripts element = df::toSubscripts(owners);
-    llvm::append_range(element, df::getSubscripts(access));
-    df::setElement(builder, access, shared, element);
-  }
-  transient.erase();
   return success();
 }
 
@@ -74,10 +29,14 @@ namespace {
 struct ExpandPrivateArrays
     : tileflow::impl::ExpandPrivateArraysPassBase<ExpandPrivateArrays> {
   void runOnOperation() override {
-    if (getOperation()
-            .walk([](df::TransientOp op) -> WalkResult { return expand(op); })
-            .wasInterrupted())
-      signalPassFailure();
+    for (df::MapOp kernel : getOutermostMaps(getOperation())) {
+      SmallVector<df::TransientOp> transients;
+      kernel.walk([&](df::TransientOp op) { transients.push_back(op); });
+      for (df::TransientOp transient : transients)
+        if (failed(verifyExpandable(transient, kernel)))
+          return signalPassFailure();
+      expandPrivateArrays(kernel, transients);
+    }
   }
 };
 } // namespace

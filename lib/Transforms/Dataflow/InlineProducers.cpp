@@ -11,6 +11,7 @@
 
 #include "Rewriting.h"
 
+#include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 
 namespace mlir::tileflow {
@@ -38,6 +39,8 @@ static int64_t getCost(Operation *op) {
     return 1;
   if (isa<math::MathDialect>(op->getDialect()) || isa<arith::RemFOp>(op))
     return 20;
+  if (isa<complex::ComplexDialect>(op->getDialect()))
+    return isa<complex::ReOp, complex::ImOp, complex::CreateOp>(op) ? 0 : 4;
   return isa<arith::ArithDialect>(op->getDialect());
 }
 
@@ -53,8 +56,7 @@ struct Use {
 
 class Producer {
 public:
-  Producer(df::MapOp map, df::WriteOp write)
-      : map(map), write(write), subscripts(df::getSubscripts(write)) {}
+  Producer(df::MapOp map, df::WriteOp write) : map(map), write(write) {}
 
   /// Finds the computation and the uses; false if it is no such transient.
   bool analyze();
@@ -65,40 +67,16 @@ public:
   bool inlineAll(DenseMap<Operation *, CodeSize> &sizes);
 
 private:
-  std::optional<Subscripts> solve(df::ReadOp read);
   Access getInlined(const Access &input, const Use &use);
   bool isRepeated(const Use &use);
 
   df::MapOp map;
   df::WriteOp write;
-  Subscripts subscripts;
   SmallVector<Operation *> slice;
   SmallVector<Access> inputs;
   SmallVector<Use> uses;
 };
 } // namespace
-
-/// The point of the map that writes what `read` reads, if one surely does.
-std::optional<Subscripts> Producer::solve(df::ReadOp read) {
-  Subscripts wanted = df::getSubscripts(read), point;
-  Subscripts written = subscripts;
-  for (auto [index, extent] : llvm::zip(map.getIndices(), map.getExtents())) {
-    auto *subscript = llvm::find_if(written, [&, i = index](LinearExpr &s) {
-      return std::abs(s.getFactor(i)) == 1 && s.without(i).isInvariantIn(map);
-    });
-    if (subscript == written.end())
-      return std::nullopt;
-    LinearExpr value =
-        (wanted[subscript - written.begin()] - subscript->without(index)) *
-        subscript->getFactor(index);
-    if (!isProvablyWithin(value, LinearExpr(extent), read))
-      return std::nullopt;
-    for (LinearExpr &other : written)
-      other = other.substitute(index, value);
-    point.push_back(value);
-  }
-  return written == wanted ? std::optional(point) : std::nullopt;
-}
 
 bool Producer::analyze() {
   Value array = write.getArray();
@@ -112,7 +90,7 @@ bool Producer::analyze() {
     if (!read || !consumer || !map->isBeforeInBlock(consumer) ||
         !read->getParentOfType<df::MapOp>())
       return false;
-    std::optional<Subscripts> point = solve(read);
+    std::optional<Subscripts> point = findWriter({write, map}, {read, read});
     if (!point)
       return false;
     auto *use = llvm::find_if(uses, [&](Use &use) {

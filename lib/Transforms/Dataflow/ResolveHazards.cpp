@@ -10,8 +10,32 @@ namespace mlir::tileflow {
 using namespace mlir;
 using namespace mlir::tileflow;
 
-/// Makes `reads` read a copy that is taken before the map. A dimension that
-/// they all index alike throughout the map is not copied whole.
+/// The start and the length of the part of a dimension that `reads` may touch.
+static std::pair<Value, Value> createSpan(OpBuilder &builder, df::MapOp map,
+                                          ArrayRef<Access> reads, unsigned dim,
+                                          Value size) {
+  Location loc = map.getLoc();
+  Value zero = createZero(builder, loc, size.getType());
+  Value begin = size, end = zero;
+  for (const Access &read : reads) {
+    std::optional<LinearExpr> last = getUpperBound(read.subscripts[dim], map),
+                              negatedFirst =
+                                  getUpperBound(read.subscripts[dim] * -1, map);
+    if (!last || !negatedFirst)
+      return {zero, size};
+    begin = arith::MinSIOp::create(
+        builder, loc, begin, (*negatedFirst * -1).materialize(builder, loc));
+    end = arith::MaxSIOp::create(builder, loc, end,
+                                 (*last + 1).materialize(builder, loc));
+  }
+  begin = arith::MaxSIOp::create(builder, loc, begin, zero);
+  end = arith::MinSIOp::create(builder, loc, end, size);
+  return {begin, arith::SubIOp::create(builder, loc, end, begin)};
+}
+
+/// Makes `reads` read a copy that is taken before the map. It leaves out the
+/// dimensions that they all index alike throughout the map, and is filled only
+/// where they may read.
 static void snapshot(df::MapOp map, ArrayRef<Access> reads) {
   OpBuilder builder(map);
   Location loc = reads.front().op->getLoc();
@@ -19,7 +43,7 @@ static void snapshot(df::MapOp map, ArrayRef<Access> reads) {
   Subscripts source = reads.front().subscripts;
 
   SmallVector<unsigned> dims;
-  SmallVector<Value> sizes;
+  SmallVector<Value> sizes, starts, lengths;
   for (unsigned dim = 0; dim < source.size(); ++dim) {
     if (source[dim].isInvariantIn(map) &&
         llvm::all_of(reads, [&](const Access &read) {
@@ -28,6 +52,9 @@ static void snapshot(df::MapOp map, ArrayRef<Access> reads) {
       continue;
     dims.push_back(dim);
     sizes.push_back(df::createSize(builder, loc, array, dim));
+    auto [start, length] = createSpan(builder, map, reads, dim, sizes.back());
+    starts.push_back(start);
+    lengths.push_back(length);
   }
 
   Value copy = df::createTransient(builder, loc, df::getUserName(array),
@@ -37,11 +64,11 @@ static void snapshot(df::MapOp map, ArrayRef<Access> reads) {
     builder.setInsertionPoint(
         scf::IfOp::create(builder, loc, createIsNonEmpty(builder, map))
             .thenYield());
-  createMap(builder, loc, sizes, [&](ValueRange indices) {
-    for (auto [dim, index] : llvm::zip(dims, indices))
-      source[dim] = LinearExpr(index);
+  createMap(builder, loc, lengths, [&](ValueRange indices) {
+    for (auto [dim, start, index] : llvm::zip(dims, starts, indices))
+      source[dim] = LinearExpr(start) + LinearExpr(index);
     df::createWrite(builder, loc, df::createRead(builder, loc, array, source),
-                    copy, df::toSubscripts(indices));
+                    copy, select(source, dims));
   });
   for (const Access &read : reads)
     df::setElement(builder, cast<df::AccessOpInterface>(read.op), copy,
@@ -129,30 +156,12 @@ static void orderScatter(df::MapOp map, const Access &write) {
                                     winner, createOrdinal(builder, map)));
 }
 
-/// Whether `value` depends on something that `map` reads.
-static bool dependsOnData(Value value, df::MapOp map) {
-  SetVector<Value> inputs;
-  inputs.insert(value);
-  for (size_t next = 0; next < inputs.size(); ++next) {
-    Operation *op = inputs[next].getDefiningOp();
-    if (!op || !map->isProperAncestor(op))
-      continue;
-    if (!isMemoryEffectFree(op))
-      return true;
-    inputs.insert_range(getInputs(op));
-  }
-  return false;
-}
-
 static void orderScatters(df::MapOp map) {
   for (const auto &[root, accesses] : AccessSummary(map))
     for (const Access &access : accesses) {
       auto write = dyn_cast<df::WriteOp>(access.op);
       if (write && isDefinedInside(write.getValue(), map) &&
-          llvm::any_of(
-              write.getMapOperands(),
-              [&](Value index) { return dependsOnData(index, map); }) &&
-          mayCross(access, access, map.getRank()))
+          access.isScatter() && mayCross(access, access, map.getRank()))
         orderScatter(map, access);
     }
 }

@@ -40,6 +40,47 @@ Operation *appendResult(Operation *op, Type type);
 df::MapOp cloneForWrites(df::MapOp map, ArrayRef<Access> kept,
                          IRMapping &mapping);
 
+/// Clones `op` after the ops in `scope` that compute its inputs, unless
+/// `mapping` already has those.
+Operation *cloneWithInputs(OpBuilder &builder, Operation *op, Operation *scope,
+                           IRMapping &mapping);
+
+/// The counterpart of `value`, which is computed again if it is in `scope` and
+/// not yet in `mapping`.
+Value recompute(OpBuilder &builder, Value value, Operation *scope,
+                IRMapping &mapping);
+
+/// Whether `op` is, or holds, an op of the given kinds.
+template <typename... Ops>
+bool holds(Operation *op) {
+  return op
+      ->walk([](Operation *inner) {
+        return isa<Ops...>(inner) ? WalkResult::interrupt()
+                                  : WalkResult::advance();
+      })
+      .wasInterrupted();
+}
+
+/// Whether `op` is or holds a map with widths, which is left as it is.
+bool isScheduled(Operation *op);
+
+/// The ops of a kind in `root` that are not inside a map, inner ones first.
+template <typename Op>
+SmallVector<Op> getHostOps(Operation *root) {
+  SmallVector<Op> ops;
+  root->walk([&](Op op) {
+    if (!op->template getParentOfType<df::MapOp>())
+      ops.push_back(op);
+  });
+  return ops;
+}
+
+/// Numbers the kernels of a program, unless they have names.
+void nameKernels(func::FuncOp program);
+
+/// Whether a loop runs at all.
+Value createIsNonEmpty(OpBuilder &builder, scf::ForOp loop);
+
 /// The subscripts of the given dimensions.
 inline Subscripts select(ArrayRef<LinearExpr> subscripts,
                          ArrayRef<unsigned> dims) {

@@ -298,19 +298,10 @@ struct Specialize : tileflow::impl::SpecializePassBase<Specialize> {
   void runOnOperation() override {
     if (failed(verifyWidths()))
       return signalPassFailure();
-    func::FuncOp program = getOperation();
-    // The name becomes a symbol of PTX and of the object file.
-    std::string stem = program.getName().str();
-    std::replace_if(stem.begin(), stem.end(), std::not_fn(llvm::isAlnum), '_');
-    if (stem.empty() || llvm::isDigit(stem.front()))
-      stem.insert(0, "_");
-    for (auto [number, kernel] : llvm::enumerate(getOutermostMaps(program))) {
-      kernel->setAttr(
-          df::kKernelAttr,
-          StringAttr::get(&getContext(), stem + "_" + Twine(number)));
+    nameKernels(getOperation());
+    for (df::MapOp kernel : getOutermostMaps(getOperation()))
       if (!kernel.getWidths())
         specialize(kernel);
-    }
   }
 };
 } // namespace

@@ -48,11 +48,14 @@ static void resetWidths(df::MapOp kernel) {
   });
 }
 
-/// Whether the extent of an inner map depends on the indices of `kernel`.
+/// Whether the extent of an inner map may depend on the last index of `kernel`.
 static bool isRagged(df::MapOp kernel) {
   return llvm::any_of(getOutermostMaps(kernel), [&](df::MapOp inner) {
     return llvm::any_of(inner.getExtents(), [&](Value extent) {
-      return isDefinedInside(extent, kernel);
+      LinearExpr rest(extent);
+      for (Value index : kernel.getIndices().drop_back(kernel.getRank() > 0))
+        rest = rest.without(index);
+      return !rest.isInvariantIn(kernel);
     });
   });
 }
@@ -72,10 +75,14 @@ struct Profile {
   /// Whether the kernel reads an array at several offsets.
   bool isStencil = false;
   bool hasLoops = false;
+  /// Whether the bulk of the traffic runs along the kernel's own indices.
+  bool isColumnwise;
 };
 } // namespace
 
-Profile::Profile(df::MapOp kernel) : contiguous(getContiguousIndices(kernel)) {
+Profile::Profile(df::MapOp kernel)
+    : contiguous(getContiguousIndices(kernel)),
+      isColumnwise(!contiguous.empty() && !isRowwise(kernel)) {
   for (const auto &[array, accesses] : AccessSummary(kernel)) {
     if (!accesses.front().subscripts.empty())
       elementBytes =
@@ -117,6 +124,21 @@ static void spread(df::MapOp map, int64_t first, int64_t elements) {
   }
 }
 
+/// Shares `elements` between each inner map, and the last index of the
+/// outermost map around it that has any.
+static void shareBlock(const Profile &profile, int64_t elements,
+                       int64_t outer) {
+  for (df::MapOp leaf : profile.leaves) {
+    df::MapOp around;
+    for (auto map = leaf->getParentOfType<df::MapOp>(); map;
+         map = map->getParentOfType<df::MapOp>())
+      around = map.getRank() ? map : around;
+    int64_t rest =
+        elements / (around ? fitWidth(around.getIndices().back(), outer) : 1);
+    spread(leaf, rest, rest);
+  }
+}
+
 static void chooseForGpu(df::MapOp kernel, Memory memory) {
   Profile profile(kernel);
   int64_t unroll = profile.getUnroll(memory), elements = kThreads * unroll;
@@ -131,6 +153,9 @@ static void chooseForGpu(df::MapOp kernel, Memory memory) {
       fitWidth(profile.contiguous[1], tile::kWarpSize);
       return;
     }
+    // Long loops in few threads are better spread over more multiprocessors.
+    if (profile.hasLoops && kernel.getRank() == 1)
+      elements = tile::kWarpSize;
     // The rows of a general tile are short, which suits narrow arrays too.
     int64_t row = memory == Memory::Strided ? 8
                   : profile.isStencil ? kThreads
@@ -138,18 +163,26 @@ static void chooseForGpu(df::MapOp kernel, Memory memory) {
     return spread(kernel, std::min(row, elements), elements);
   }
 
-  // The block is shared between the kernel's last index and the inner maps.
-  int64_t outer = 1;
-  if (kernel.getRank() && !isRagged(kernel)) {
-    bool isColumnwise = !profile.contiguous.empty() && !isRowwise(kernel);
-    outer =
-        fitWidth(kernel.getIndices().back(),
-                 memory == Memory::Strided ? 16
-                 : isColumnwise ? tile::kWarpSize * std::max<int64_t>(vector, 4)
-                                : kThreads / tile::kWarpSize);
-  }
-  for (df::MapOp leaf : profile.leaves)
-    spread(leaf, elements / outer, elements / outer);
+  // Rows are short or strided here, and a box has enough points for all lanes.
+  if (memory == Memory::Strided && kernel.getRank() > 1)
+    return spread(kernel, 8, elements);
+  shareBlock(profile, elements,
+             memory == Memory::Strided ? 16
+             : profile.isColumnwise
+                 ? tile::kWarpSize * std::max<int64_t>(vector, 4)
+                 : kThreads / tile::kWarpSize);
+}
+
+void tileflow::chooseResidentWidths(df::MapOp kernel) {
+  resetWidths(kernel);
+  Profile profile(kernel);
+  int64_t threads = tile::kResidentWarps * tile::kWarpSize;
+  bool isLight = profile.work < 100;
+  if (profile.leaves.empty())
+    return spread(kernel, tile::kWarpSize,
+                  threads * (isLight && !profile.hasLoops ? 2 : 1));
+  shareBlock(profile, threads * (isLight ? 4 : 1),
+             profile.isColumnwise ? tile::kWarpSize : tile::kResidentWarps);
 }
 
 /// Makes the indices of `blocks` count blocks of that many points, which a new
@@ -194,7 +227,7 @@ static void chooseForCpu(df::MapOp kernel, Memory memory) {
           ? 1
           : vectors * 32 / std::max<int64_t>(profile.elementBytes, 2);
   if (!profile.leaves.empty()) {
-    if (profile.contiguous.empty() || isRowwise(kernel) || isRagged(kernel))
+    if (!profile.isColumnwise || isRagged(kernel))
       for (df::MapOp leaf : profile.leaves)
         fitWidth(leaf.getIndices().back(), width);
     else

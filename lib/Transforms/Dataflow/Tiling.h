@@ -13,6 +13,9 @@ enum class Memory { Strided, Contiguous, Aligned };
 /// Sets the widths of a kernel and of the maps in it.
 void chooseWidths(df::MapOp kernel, Memory memory, bool gpu);
 
+/// Sets the widths of a kernel that is one step of a resident kernel.
+void chooseResidentWidths(df::MapOp kernel);
+
 /// Gives the user's widths to the innermost indices of the kernel.
 void assignWidths(df::MapOp kernel, ArrayRef<int64_t> widths, bool gpu);
 

@@ -85,7 +85,7 @@ static bool isHazard(TileAccess a, TileAccess b) {
 
 static Pending insertBarriers(Block &block, Pending pending) {
   for (Operation &op : block) {
-    if (isa<gpu::BarrierOp>(op)) {
+    if (isa<gpu::BarrierOp, tile::GridBarrierOp>(op)) {
       pending.clear();
     } else if (auto access = dyn_cast<TileAccess>(op)) {
       if (llvm::any_of(pending, [&](Operation *earlier) {

@@ -30,6 +30,8 @@ inline llvm::hash_code hash_value(const LayoutBit &bit) {
 
 inline constexpr int64_t kWarpSize = 32;
 inline constexpr int64_t kMaxWarps = 32;
+/// A multiprocessor holds one such block whatever its registers.
+inline constexpr int64_t kResidentWarps = 16;
 inline constexpr int64_t kMaxTileElements = 1 << 15;
 /// The widest access of a GPU thread.
 inline constexpr int64_t kVectorBytes = 16;
@@ -39,6 +41,9 @@ inline constexpr int64_t kMaxSharedBytes = 48 << 10;
 /// The attributes of a kernel's arguments.
 inline constexpr StringLiteral kAlignmentAttr = "tile.alignment";
 inline constexpr StringLiteral kMultipleOfAttr = "tile.multiple_of";
+
+/// Marks the gpu.func of a resident kernel.
+inline constexpr StringLiteral kResidentAttr = "tile.resident";
 
 /// Marks a per-thread store that came from a tile.scatter.
 inline constexpr StringLiteral kScatterAttr = "tile.scatter";

@@ -1,0 +1,169 @@
+//===- Resident.cpp - A resident kernel from host code --------------------===//
+//
+// Every block runs the host's control flow for itself, and takes its share of
+// each launch. A kernel of one point falls to the first block.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Resident.h"
+
+#include "TileFlow/Analysis/AccessSummary.h"
+#include "TileFlow/Dialect/Tile/Tile.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/IR/IRMapping.h"
+#include "mlir/Transforms/RegionUtils.h"
+
+using namespace mlir;
+using namespace mlir::tileflow;
+
+namespace {
+/// The kernels and reads since the last barrier of each kind.
+struct Pending {
+  void join(const Pending &other) {
+    inGrid.set_union(other.inGrid);
+    inBlock.set_union(other.inBlock);
+  }
+
+  SetVector<Operation *> inGrid, inBlock;
+};
+
+class BarrierInserter {
+public:
+  explicit BarrierInserter(df::ResidentOp resident) : resident(resident) {}
+  Pending run(Block &block, Pending pending);
+
+private:
+  bool conflict(Operation *first, Operation *second);
+  void order(Operation *op, Pending &pending);
+
+  df::ResidentOp resident;
+  DenseMap<std::pair<Operation *, Operation *>, bool> conflicts;
+};
+} // namespace
+
+static bool runsInFirstBlock(Operation *op) {
+  auto kernel = dyn_cast<df::MapOp>(op);
+  return kernel && kernel.getRank() == 0;
+}
+
+/// In whichever iterations they run.
+bool BarrierInserter::conflict(Operation *first, Operation *second) {
+  auto [entry, isNew] = conflicts.try_emplace({first, second});
+  if (isNew)
+    entry->second = AccessSummary(first).anyHazard(
+        AccessSummary(second), [&](const Access &a, const Access &b) {
+          return mayOverlap(a.within(resident), b.within(resident));
+        });
+  return entry->second;
+}
+
+void BarrierInserter::order(Operation *op, Pending &pending) {
+  OpBuilder builder(op);
+  if (llvm::any_of(pending.inGrid, [&](Operation *earlier) {
+        return !(runsInFirstBlock(earlier) && runsInFirstBlock(op)) &&
+               conflict(earlier, op);
+      })) {
+    tile::GridBarrierOp::create(builder, op->getLoc());
+    pending = {};
+  } else if (llvm::any_of(pending.inBlock, [&](Operation *earlier) {
+               return conflict(earlier, op);
+             })) {
+    gpu::BarrierOp::create(builder, op->getLoc());
+    pending.inBlock.clear();
+  }
+  pending.inGrid.insert(op);
+  pending.inBlock.insert(op);
+}
+
+Pending BarrierInserter::run(Block &block, Pending pending) {
+  for (Operation &op : block) {
+    if (isa<tile::GridBarrierOp>(op)) {
+      pending = {};
+    } else if (isa<gpu::BarrierOp>(op)) {
+      pending.inBlock.clear();
+    } else if (isa<df::MapOp, df::ReadOp>(op)) {
+      order(&op, pending);
+    } else if (isa<LoopLikeOpInterface>(op)) {
+      // The second round sees what one iteration leaves to the next.
+      for (int round = 0; round < 2; ++round)
+        for (Region &region : op.getRegions())
+          pending.join(run(region.front(), pending));
+    } else {
+      Pending after = pending;
+      for (Region &region : op.getRegions())
+        for (Block &inner : region)
+          after.join(run(inner, pending));
+      pending = std::move(after);
+    }
+  }
+  return pending;
+}
+
+void tileflow::insertBarriers(df::ResidentOp resident) {
+  // Views and sizes of arrays are the host's to make.
+  resident.getBody()->walk([&](Operation *op) {
+    if (!op->getParentOfType<df::MapOp>() && isMemoryEffectFree(op) &&
+        llvm::any_of(op->getOperandTypes(), llvm::IsaPred<MemRefType>))
+      op->moveBefore(resident);
+  });
+  BarrierInserter(resident).run(*resident.getBody(), {});
+}
+
+void tileflow::outlineResident(df::ResidentOp resident, SymbolTable &symbols) {
+  Location loc = resident.getLoc();
+  std::string name = "resident";
+  resident.walk([&](Operation *op) {
+    OpBuilder builder(op);
+    if (isa<tile::FaultFlagOp>(op)) {
+      op->moveBefore(resident);
+    } else if (auto launch = dyn_cast<tile::LaunchOp>(op)) {
+      symbols.lookup<tile::KernelOp>(launch.getKernel())
+          .setWarps(tile::kResidentWarps);
+      name = launch.getKernel().str() + "_loop";
+    } else if (auto read = dyn_cast<df::ReadOp>(op)) {
+      SmallVector<Value> origin;
+      for (const LinearExpr &subscript : df::getSubscripts(read))
+        origin.push_back(subscript.materialize(builder, read.getLoc()));
+      read->replaceAllUsesWith(
+          tile::LoadOp::create(builder, read.getLoc(), read.getType(),
+                               read.getArray(), origin, nullptr, nullptr));
+      read.erase();
+    }
+  });
+
+  OpBuilder builder(resident.getContext());
+  auto kernel = tile::KernelOp::create(
+      builder, loc, name, builder.getFunctionType({}, {}), nullptr, nullptr,
+      builder.getI64IntegerAttr(tile::kResidentWarps), /*resident=*/true);
+  symbols.insert(kernel,
+                 resident->getParentOfType<func::FuncOp>()->getIterator());
+  builder.setInsertionPointToEnd(kernel.addEntryBlock());
+  SetVector<Value> captured;
+  getUsedValuesDefinedAbove(resident.getRegion(), captured);
+  IRMapping mapping;
+  SmallVector<Value> inputs;
+  for (Value value : captured) {
+    if (auto constant = value.getDefiningOp<arith::ConstantOp>()) {
+      builder.clone(*constant, mapping);
+      continue;
+    }
+    NamedAttrList facts;
+    if (isa<MemRefType>(value.getType()))
+      facts.set(df::kNameAttr, builder.getStringAttr(df::getUserName(value)));
+    (void)kernel.insertArgument(inputs.size(), value.getType(),
+                                facts.getDictionary(builder.getContext()),
+                                value.getLoc());
+    inputs.push_back(value);
+    mapping.map(value, kernel.getArguments().back());
+  }
+  for (Operation &op : resident.getBody()->without_terminator())
+    builder.clone(op, mapping);
+  tile::ReturnOp::create(builder, loc);
+
+  builder.setInsertionPoint(resident);
+  tile::LaunchOp::create(builder, loc, kernel.getName(), resident.getBlocks(),
+                         inputs);
+  resident.erase();
+}
