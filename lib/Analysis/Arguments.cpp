@@ -73,7 +73,15 @@ static df::MapOp getKernel(Operation *op) {
 
 bool tileflow::canRunInPlace(const AccessSummary &program, Value input,
                              Value output) {
-  if (program.writes(input))
+  // An op that the summary does not describe matters only if it takes one of
+  // the two arrays.
+  auto isOnlyAccessed = [](Value array) {
+    return llvm::all_of(array.getUsers(),
+                        llvm::IsaPred<df::AccessOpInterface, df::ShapeOp>);
+  };
+  if (llvm::any_of(program.of(input), std::mem_fn(&Access::writes)) ||
+      (program.isOpaque() &&
+       !(isOnlyAccessed(input) && isOnlyAccessed(output))))
     return false;
   for (const Access &write : program.of(output))
     for (Access read : program.of(input)) {

@@ -161,7 +161,7 @@ void Manifest::findInPlacePairs(ModuleOp module) {
     for (BlockArgument input : program.getArguments()) {
       std::pair pair(input.getArgNumber(), output.getArgNumber());
       if (isa<MemRefType>(input.getType()) &&
-          input.getType() == output.getType() && summary.writes(output) &&
+          input.getType() == output.getType() && mayBeWritten(output) &&
           (!inPlace || inPlace->count(pair)) &&
           canRunInPlace(summary, input, output))
         safe.insert(pair);

@@ -86,6 +86,7 @@ static void schedule(OpPassManager &passes, bool gpu,
                      ArrayRef<int64_t> widths) {
   OpPassManager &program = passes.nest<func::FuncOp>();
   program.addPass(createCheckBoundsPass());
+  program.addPass(createCallLibrariesPass({gpu}));
   program.addPass(createPromoteScalarsPass());
   program.addPass(createExpandPrivateArraysPass());
   program.addPass(createOrientPass());

@@ -13,6 +13,11 @@ add_library(TileFlowRuntime SHARED
   CUDA/DeviceAPI.cpp
   CUDA/Driver.cpp
   CUDA/GraphCache.cpp
+  Libraries/CUDABackend.cpp
+  Libraries/Gemm.cpp
+  Libraries/HostBackend.cpp
+  Libraries/Libraries.cpp
+  Libraries/Loader.cpp
   Simulator/Fiber.cpp
   Simulator/Launch.cpp
   Simulator/Memory.cpp

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Sequence
 
 import tileflow
-from tileflow import cache, compiler, native, runtime, toolkit
+from tileflow import cache, compiler, libraries, native, runtime, toolkit
 from tileflow.options import TARGETS
 from tileflow.program import STAGES
 
@@ -30,6 +30,7 @@ def _info(_: argparse.Namespace) -> None:
         "gpu": _describe_gpus,
         "cpu": _describe_cpu,
         **{tool: functools.partial(toolkit.find, tool) for tool in toolkit.TOOLS},
+        **{name: functools.partial(runtime.library_path, name) for name in libraries.NAMES},
         "compiler": lambda: native.COMPILER,
         "runtime": lambda: native.RUNTIME,
         "cache": cache.directory,

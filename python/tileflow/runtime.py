@@ -2,12 +2,13 @@
 
 import ctypes
 import functools
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from ctypes import POINTER, byref, c_char_p, c_int32, c_int64, c_void_p
 from dataclasses import dataclass
 
-from tileflow import native
+from tileflow import libraries, native
 from tileflow.errors import CheckError, ExecutionError
 
 CURRENT_DEVICE = -1
@@ -38,7 +39,7 @@ class _Traffic(ctypes.Structure):
 
 @functools.cache
 def _library() -> ctypes.CDLL:
-    return native.open_library(
+    library = native.open_library(
         native.RUNTIME,
         {
             "tileflow_last_error": (c_char_p,),
@@ -50,6 +51,9 @@ def _library() -> ctypes.CDLL:
             "tileflow_sim_traffic": (c_int64, POINTER(POINTER(_Traffic))),
         },
     )
+    for name, place in libraries.places():
+        library.tileflow_library_suggest(name.encode(), os.fsencode(place))
+    return library
 
 
 def check(status: int) -> None:
@@ -67,6 +71,13 @@ def runner() -> Callable[[bytes], int]:
 def synchronize() -> None:
     """Wait for all work on the GPUs in use, and raise the faults that kernels have found."""
     check(_library().tileflow_synchronize())
+
+
+def library_path(name: str) -> str:
+    """Open one of `libraries.NAMES` and return its file, or raise what to install."""
+    path = c_char_p()
+    check(_library().tileflow_library_path(name.encode(), byref(path)))
+    return os.path.normpath(os.fsdecode(path.value or b""))
 
 
 def cpu_threads() -> int:

@@ -12,7 +12,8 @@ _PLACES = {"ptxas": "bin/ptxas", "libdevice": "nvvm/libdevice/libdevice.10.bc"}
 TOOLS = tuple(_PLACES)
 
 
-def _roots() -> Iterator[Path]:
+def roots() -> Iterator[Path]:
+    """Yield the places where a toolkit may be, best first."""
     # NVIDIA's wheels unpack into the layout of a toolkit.
     for entry in sys.path:
         yield Path(entry, "nvidia", "cu13")
@@ -31,7 +32,7 @@ def find(tool: str) -> Path:
         if not os.path.isfile(chosen):
             raise CompileError(f"{variable} is {chosen!r}, but there is no such file")
         return Path(chosen).absolute()
-    for root in _roots():
+    for root in roots():
         if os.path.isfile(path := root / _PLACES[tool]):
             return path.absolute()
     raise CompileError(

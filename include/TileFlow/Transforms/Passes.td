@@ -166,6 +166,22 @@ def CheckBoundsPass : ProgramPass<"df-check-bounds"> {
   }];
 }
 
+def CallLibrariesPass : ProgramPass<"df-call-libraries"> {
+  let summary = "Hand large matrix products to BLAS or cuBLAS";
+  let description = [{
+    Finds the sums in a kernel whose terms are a factor of rows and depth times
+    a factor of depth and columns, and puts a `df.gemm` for each term ahead of
+    the kernel. A factor that is no plain read is first written to a transient.
+    A kernel that only computes `C = alpha * sum + beta * C` is replaced, and
+    any other reads the sum from a transient. The kernel stays as it was for
+    small products, and for those that the library declines.
+
+    It must follow `df-check-bounds`, and leaves alone what is inside an op with
+    the attribute `df.resident`.
+  }];
+  let options = [gpuOption];
+}
+
 def ExpandPrivateArraysPass : ProgramPass<"df-expand-private-arrays"> {
   let summary = "Give each point's transients a slice of one outer transient";
 }

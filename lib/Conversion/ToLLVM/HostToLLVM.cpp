@@ -1,5 +1,6 @@
 //===- HostToLLVM.cpp - The program as calls of the runtime ---------------===//
 
+#include "LibraryCalls.h"
 #include "Lowering.h"
 
 #include "TileFlow/Dialect/Dataflow/LinearExpr.h"
@@ -332,6 +333,15 @@ LogicalResult HostLowering::lower(func::FuncOp program) {
             [&](auto typed) {
               op->getResult(0).replaceAllUsesWith(lower(typed));
             })
+        .Case<df::GemmOp, df::CholeskyOp, df::SolveOp>([&](Operation *) {
+          lowerLibraryOp(builder, op,
+                         {[&](Value array) { return describe(array); },
+                          [&](int64_t slots) { return getScratch(slots); },
+                          [&](StringRef name, SmallVector<Value> operands) {
+                            returnOnFailure(
+                                callRuntime(name, std::move(operands)));
+                          }});
+        })
         .Case([&](memref::DeallocOp release) {
           returnOnFailure(callRuntime("tileflow_release",
                                       {getAddress(release.getMemref())}));

@@ -6,16 +6,18 @@ import itertools
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from dace.libraries.blas import MatMul
-from dace.libraries.linalg import Cholesky, TensorTranspose, Transpose
+from dace.frontend.common.einsum import EinsumParser
+from dace.libraries.blas import BatchedMatMul, Dot, Einsum, Gemm, Gemv, MatMul
+from dace.libraries.linalg import Cholesky, Inv, Solve, TensorTranspose, Transpose
 from dace.libraries.standard import Reduce
 from dace.sdfg import nodes
 
 from tileflow.dace import conflicts, symbolic
 from tileflow.dace.frame import Frame
-from tileflow.mlir import control, linalg, reductions, ufuncs, views
+from tileflow.mlir import control, factorizations, linalg, reductions, ufuncs, views
 from tileflow.mlir.arrays import Array, apart_from, copy
 from tileflow.mlir.builder import Scalar, Value
+from tileflow.mlir.index import ZERO
 from tileflow.mlir.types import DType
 
 
@@ -33,6 +35,12 @@ class Call:
         """The input of a node that has only one."""
         (source,) = self.inputs.values()
         return source
+
+    @property
+    def scales(self) -> tuple[Scalar, Scalar]:
+        """The node's `alpha` and `beta`."""
+        alpha, beta = (symbolic.scalar(self.frame, x) for x in (self.node.alpha, self.node.beta))
+        return alpha, beta
 
 
 def is_direct(node: nodes.LibraryNode) -> bool:
@@ -83,7 +91,7 @@ def _transpose(call: Call) -> None:
 
 def _tensor_transpose(call: Call) -> None:
     b = call.frame.builder
-    alpha, beta = (symbolic.scalar(call.frame, x) for x in (call.node.alpha, call.node.beta))
+    alpha, beta = call.scales
     source = views.transposed(apart_from(call.result, call.inputs["_inp_tensor"]), call.node.axes)
     result = views.conformed(call.result, source.shape)
     with control.parallel(b, source.shape) as position:
@@ -97,7 +105,7 @@ def _tensor_transpose(call: Call) -> None:
 
 
 def _matmul(call: Call) -> None:
-    alpha, beta = (symbolic.scalar(call.frame, x) for x in (call.node.alpha, call.node.beta))
+    alpha, beta = call.scales
     operands = call.inputs["_a"], call.inputs["_b"]
     # Simplification replaces the view `A[i]` by the subset `A[i, 0:N]`, with an axis too many.
     readings = [(array, _matrix(array), views.squeezed(array)) for array in operands]
@@ -114,9 +122,79 @@ def _matmul(call: Call) -> None:
     raise call.frame.builder.error("the shapes in a matrix product do not fit together")
 
 
+def _operand(array: Array, transposed: bool) -> Array:
+    """An operand of BLAS, whose last two axes may have to change places."""
+    axes = list(range(array.rank))
+    return views.transposed(array, [*axes[:-2], *axes[:-3:-1]]) if transposed else array
+
+
+def _gemm(call: Call) -> None:
+    left = _operand(_matrix(call.inputs["_a"]), call.node.transA)
+    right = _operand(_matrix(call.inputs["_b"]), call.node.transB)
+    addend = _matrix(call.inputs.get("_c", call.result))
+    addend = views.broadcast(addend, linalg.product_shape(left, right))
+    linalg.matmul(left, right, call.result, *call.scales, addend)
+
+
+def _batched_matmul(call: Call) -> None:
+    left = _operand(call.inputs["_a"], call.node.transA)
+    right = _operand(call.inputs["_b"], call.node.transB)
+    linalg.matmul(left, right, call.result, *call.scales, call.result)
+
+
+def _vector(call: Call, connector: str) -> Array:
+    vector = views.fitted(call.inputs[connector], 1)
+    if vector.rank != 1:
+        raise call.frame.builder.error(f"'{connector}' of '{call.node.label}' must be a vector")
+    return vector
+
+
+def _gemv(call: Call) -> None:
+    matrix = _operand(_matrix(call.inputs["_A"]), call.node.transA)
+    addend = call.inputs.get("_y", call.result)
+    linalg.matmul(matrix, _vector(call, "_x"), call.result, *call.scales, addend)
+
+
+def _dot(call: Call) -> None:
+    x, y = _vector(call, "_x"), _vector(call, "_y")
+    if call.node.n:
+        first = views.Slice(ZERO, symbolic.index(call.frame, call.node.n))
+        x, y = views.sliced(x, [first]), views.sliced(y, [first])
+    linalg.matmul(x, y, call.result, 1, 0, call.result)
+
+
+def _einsum(call: Call) -> None:
+    b, text = call.frame.builder, call.node.einsum_str
+    try:
+        parsed = EinsumParser(text)
+    except ValueError as error:
+        raise b.error(f"'{text}' is not a valid einsum: {error}") from None
+    if len(parsed.inputs) != len(call.inputs):
+        raise b.error(f"the einsum '{text}' does not fit {len(call.inputs)} operands")
+    # DaCe pairs the subscripts with the connectors in the order of their names.
+    operands = [
+        (views.fitted(call.inputs[connector], len(letters)), letters)
+        for connector, letters in zip(sorted(call.inputs, key=str), parsed.inputs, strict=True)
+    ]
+    linalg.einsum(operands, parsed.output, call.result, *call.scales)
+
+
 def _cholesky(call: Call) -> None:
-    axes = [0, 1] if call.node.lower else [1, 0]
-    linalg.cholesky(*(views.transposed(_matrix(a), axes) for a in (call.source, call.result)))
+    matrix, factor = (_operand(_matrix(a), not call.node.lower) for a in (call.source, call.result))
+    factorizations.cholesky(matrix, factor)
+
+
+def _solve(call: Call) -> None:
+    matrix, sides = _matrix(call.inputs["_ain"]), _matrix(call.inputs["_bin"])
+    if sides.rank == 2 and sides.shape[0] == 1 and matrix.shape[0] != 1:
+        sides = views.fitted(sides, 1)
+    if sides.rank > 2:
+        raise call.frame.builder.error("the right-hand sides must be a vector or a matrix")
+    factorizations.solve(matrix, sides, call.result)
+
+
+def _inv(call: Call) -> None:
+    factorizations.invert(_matrix(call.source), call.result)
 
 
 _TRANSLATIONS: dict[type, Callable[[Call], None]] = {
@@ -124,5 +202,12 @@ _TRANSLATIONS: dict[type, Callable[[Call], None]] = {
     Transpose: _transpose,
     TensorTranspose: _tensor_transpose,
     MatMul: _matmul,
+    BatchedMatMul: _batched_matmul,
+    Gemm: _gemm,
+    Gemv: _gemv,
+    Dot: _dot,
+    Einsum: _einsum,
     Cholesky: _cholesky,
+    Solve: _solve,
+    Inv: _inv,
 }

@@ -166,6 +166,12 @@ def require(b: Builder, condition: Value, message: str) -> None:
     b.emit(f"df.assert {condition.name}, {quote(message)}")
 
 
+def require_equal(b: Builder, size: Index, other: Index, message: str) -> None:
+    """Makes the call fail with `message` unless two sizes agree."""
+    if size != other:
+        require(b, size.emit(b).eq(other.emit(b)), message)
+
+
 def _terminate(b: Builder, op: str, values: Sequence[Value]) -> None:
     b.emit(f"{op} {names_of(values)} : {types_of(values)}" if values else op)
 

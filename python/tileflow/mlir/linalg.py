@@ -1,12 +1,15 @@
-"""Matrix products and factorisations, as maps and loops."""
+"""Products of matrices and tensors, as maps. The compiler finds those that BLAS should take."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from functools import reduce
+
 from tileflow.mlir import control, ufuncs, views
-from tileflow.mlir.arrays import Array, apart_from, copy
+from tileflow.mlir.arrays import Array
 from tileflow.mlir.builder import Scalar
 from tileflow.mlir.casts import convert
-from tileflow.mlir.index import ONE, ZERO, Index
+from tileflow.mlir.index import ONE, Index
 from tileflow.mlir.reductions import accumulate, accumulator, sum_type
 
 
@@ -30,36 +33,64 @@ def matmul(
     if right.rank == 1:
         right = views.reshaped(right, [*right.shape, ONE])
     depth = left.shape[-1]
-    if depth != right.shape[-2]:
-        agree = depth.emit(b).eq(right.shape[-2].emit(b))
-        control.require(b, agree, "the inner sizes of a matrix product differ")
-    left = views.broadcast(left, [*batch, rows, depth])
-    right = views.broadcast(right, [*batch, depth, columns])
-    result, addend = views.conformed(result, shape), views.conformed(addend, shape)
+    control.require_equal(b, depth, right.shape[-2], "the inner sizes of a matrix product differ")
+    outer = range(len(batch))
+    i, j, k = range(len(batch), len(batch) + 3)
+    operands = [
+        (views.broadcast(left, [*batch, rows, depth]), [*outer, i, k]),
+        (views.broadcast(right, [*batch, depth, columns]), [*outer, k, j]),
+    ]
+    _contract(operands, [depth], views.conformed(result, shape), alpha, beta, addend)
 
-    with accumulator(result, sum_type(result.dtype), [left, right]) as total:
-        with control.parallel(b, shape) as position:
+
+def einsum(
+    operands: Sequence[tuple[Array, str]], output: str, result: Array, alpha: Scalar, beta: Scalar
+) -> None:
+    """`result = alpha * sum + beta * result`, where a letter names each axis of each array."""
+    b = result.builder
+    sizes: dict[str, Index] = {}
+    for array, letters in operands:
+        if array.rank != len(letters):
+            raise b.error(f"the subscripts '{letters}' do not fit an array of rank {array.rank}")
+        for letter, size in zip(letters, array.shape, strict=True):
+            if sizes.get(letter, ONE) == 1:
+                sizes[letter] = size
+            elif size != 1:
+                control.require_equal(b, sizes[letter], size, f"the sizes of '{letter}' differ")
+    if len(set(output) & set(sizes)) != len(output):
+        raise b.error(f"the subscripts '{output}' must be distinct, and each be in an operand")
+    summed = [letter for letter in sizes if letter not in output]
+    order = [*output, *summed]
+    result = views.conformed(result, [sizes[letter] for letter in output])
+    numbered = [
+        (views.broadcast(array, [sizes[x] for x in letters]), [order.index(x) for x in letters])
+        for array, letters in operands
+    ]
+    _contract(numbered, [sizes[letter] for letter in summed], result, alpha, beta, result)
+
+
+def _contract(
+    operands: Sequence[tuple[Array, Sequence[int]]],
+    depths: Sequence[Index],
+    result: Array,
+    alpha: Scalar,
+    beta: Scalar,
+    addend: Array,
+) -> None:
+    """Each operand comes with its axes, as positions among the result's and then the depths."""
+    b = result.builder
+    addend = views.conformed(addend, result.shape)
+    with accumulator(result, sum_type(result.dtype), [array for array, _ in operands]) as total:
+        with control.parallel(b, result.shape) as position:
             old = 0 if beta == 0 else ufuncs.call(b, "multiply", addend.read(position), beta)
             total.write(position, old)
-        with control.parallel(b, [*shape, depth]) as (*outer, i, j, k):
-            x = convert(b, left.read([*outer, i, k]), total.dtype)
-            y = convert(b, right.read([*outer, k, j]), total.dtype)
-            term = x * y if alpha == 1 else ufuncs.call(b, "multiply", x * y, alpha)
-            accumulate(total, [*outer, i, j], term, "add")
-
-
-def cholesky(matrix: Array, factor: Array) -> None:
-    """The lower factor, a column at a time. Only the lower triangle of `matrix` counts."""
-    b, size = factor.builder, factor.shape[0]
-    copy(apart_from(factor, matrix), factor)
-    with control.loop(b, "column", ZERO, size) as j:
-        with control.parallel(b, [size - j, j]) as (i, k):
-            term = factor.read([j + i, k]) * factor.read([j, k])
-            accumulate(factor, [j + i, j], term, "subtract")
-        square = factor.read([j, j])
-        control.require(b, square > 0, "the matrix is not positive definite")
-        pivot = square.apply("math.sqrt")
-        factor.write([j, j], pivot)
-        with control.parallel(b, [size - j - 1]) as (i,):
-            factor.write([j + i + 1, j], factor.read([j + i + 1, j]) / pivot)
-            factor.write([j, j + i + 1], 0)
+        with control.parallel(b, [*result.shape, *depths]) as position:
+            factors: list[Scalar] = [
+                convert(b, array.read([position[axis] for axis in axes]), total.dtype)
+                for array, axes in operands
+            ]
+            if alpha != 1:
+                # A wider scale would widen every term, where NumPy scales the sum.
+                factors.append(convert(b, alpha, total.dtype) if total.dtype.is_inexact else alpha)
+            term = reduce(lambda x, y: ufuncs.call(b, "multiply", x, y), factors)
+            accumulate(total, position[: result.rank], term, "add")

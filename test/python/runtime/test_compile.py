@@ -1,5 +1,6 @@
 """Options, sources, the disk cache and the command line."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -153,7 +154,10 @@ def test_processes_share_a_cache(mlir, cache):
 
 def test_the_command(mlir, cache, capsys):
     assert main(["info"]) == 0
-    assert str(cache) in capsys.readouterr().out
+    info = dict(line.split(maxsplit=1) for line in capsys.readouterr().out.splitlines())
+    assert info["cache"] == str(cache)
+    assert os.path.isfile(info["blas"])
+    assert os.path.isfile(info["lapack"])
     assert main(["explain", str(mlir("scaled_add")), "--target=sim", "--widths=16,32"]) == 0
     assert "1 kernel for sim" in capsys.readouterr().out
     assert main(["explain", "absent.mlir"]) == 1

@@ -344,4 +344,89 @@ def Dataflow_UpdateOp : Dataflow_AccessOp<"update", "value"> {
   let assemblyFormat = "$combiner $value `,` " # subscriptsFormat;
 }
 
+//===----------------------------------------------------------------------===//
+// Libraries
+//===----------------------------------------------------------------------===//
+
+def Dataflow_GemmOp : Dataflow_Op<"gemm", [AttrSizedOperandSegments]> {
+  let summary = "Offers a matrix product to BLAS or cuBLAS";
+  let description = [{
+    Computes `result = alpha * left @ right + beta * result` and gives true. If
+    the strides or the element type do not suit the library, it changes nothing
+    and gives false. Only the host can run it.
+
+    The dimensions of `left` are (batch, rows, depth), those of `right` (batch,
+    depth, columns), and those of `result` (batch, rows, columns). The batch has
+    the given number of dimensions, and each other group at least one, as the
+    ranks imply. `result` overlaps neither operand, and is not read if `beta` is
+    0. Operands of 16-bit floats take a result of `f32`. A complex scale is
+    given as its two parts.
+
+    ```mlir
+    %done = df.gemm %A, %B into %C batch 1 alpha(%one) beta(%zero) : (f32), (f32),
+        memref<?x?x?xf32>, memref<?x?x?xf32>, memref<?x?x?xf32>
+    ```
+  }];
+  let arguments = (ins Arg<Dataflow_Array, "", [MemRead]>:$left,
+                       Arg<Dataflow_Array, "", [MemRead]>:$right,
+                       Arg<Dataflow_Array, "", [MemRead, MemWrite]>:$result,
+                       ConfinedAttr<I64Attr, [IntNonNegative]>:$batch,
+                       Variadic<AnyTypeOf<[F32, F64]>>:$alpha,
+                       Variadic<AnyTypeOf<[F32, F64]>>:$beta);
+  let results = (outs I1:$done);
+  let extraClassDeclaration = [{
+    /// The number of dimensions in the batch, rows, columns and depth.
+    std::array<int64_t, 4> getGroupRanks();
+  }];
+  let assemblyFormat = [{
+    $left `,` $right `into` $result `batch` $batch `alpha` `(` $alpha `)`
+    `beta` `(` $beta `)` attr-dict `:` `(` type($alpha) `)` `,`
+    `(` type($beta) `)` `,` type($left) `,` type($right) `,` type($result)
+  }];
+  let hasVerifier = 1;
+}
+
+def Dataflow_CholeskyOp : Dataflow_Op<"cholesky"> {
+  let summary = "Factors a Hermitian matrix in place, by LAPACK or cuSOLVER";
+  let description = [{
+    Replaces the upper triangle of `A` by the `U` for which `A = Uᴴ U`, and
+    leaves the rest undefined. To the library, which reads columns, this is the
+    lower factor. The status becomes 0, or something else if the matrix is not
+    positive definite. Only the host can run it, and both arrays are transients.
+
+    ```mlir
+    df.cholesky %A status %S : memref<?x?xf64>, memref<i32>
+    ```
+  }];
+  let arguments = (ins
+      Arg<MemRefRankOf<[Dataflow_Scalar], [2]>, "", [MemRead, MemWrite]>:$matrix,
+      Arg<MemRefRankOf<[I32], [0]>, "", [MemWrite]>:$status);
+  let assemblyFormat = [{
+    $matrix `status` $status attr-dict `:` type($matrix) `,` type($status)
+  }];
+  let hasVerifier = 1;
+}
+
+def Dataflow_SolveOp : Dataflow_Op<"solve"> {
+  let summary = "Solves linear systems in place, by LAPACK or cuSOLVER";
+  let description = [{
+    Replaces `B` by `B A⁻¹`, so each row of `B` is one right-hand side, and
+    leaves `A` undefined. The status becomes 0, or something else if `A` is
+    singular. Only the host can run it, and all three arrays are transients.
+
+    ```mlir
+    df.solve %A, %B status %S : memref<?x?xf64>, memref<?x?xf64>, memref<i32>
+    ```
+  }];
+  let arguments = (ins
+      Arg<MemRefRankOf<[Dataflow_Scalar], [2]>, "", [MemRead, MemWrite]>:$matrix,
+      Arg<MemRefRankOf<[Dataflow_Scalar], [2]>, "", [MemRead, MemWrite]>:$sides,
+      Arg<MemRefRankOf<[I32], [0]>, "", [MemWrite]>:$status);
+  let assemblyFormat = [{
+    $matrix `,` $sides `status` $status attr-dict `:` type($matrix) `,`
+    type($sides) `,` type($status)
+  }];
+  let hasVerifier = 1;
+}
+
 #endif // TILEFLOW_DIALECT_DATAFLOW_TD

@@ -1,0 +1,225 @@
+//===- CUDABackend.cpp - cuBLAS and cuSOLVER ------------------------------===//
+//
+// Nothing here waits for the GPU. The types and constants are those of
+// cublas_api.h, cusolverDn.h and library_types.h, which building does not need.
+//
+//===----------------------------------------------------------------------===//
+
+#include "CUDA/Driver.h"
+#include "Libraries/Backend.h"
+#include "Libraries/Loader.h"
+
+#include <map>
+#include <mutex>
+#include <vector>
+
+using namespace tileflow::runtime;
+
+using Handle = void *;
+
+static constexpr int kNoTranspose = 0, kLower = 0, kDefaultAlgorithm = -1;
+/// Neither lets cuBLAS round operands to TF32.
+static constexpr int kCompute32F = 68, kCompute64F = 70;
+/// What NVIDIA recommends for Hopper and later.
+static constexpr int64_t kGemmWorkspaceBytes = 32 << 20;
+
+/// The cudaDataType of an element.
+static int getDataType(TileFlowElement element) {
+  return std::array{0, 1, 4, 5, 2, 14}[element];
+}
+
+namespace {
+/// A handle of one library, on the call's stream, and workspace for it. A
+/// handle serves one thread at a time, and is kept for the next session.
+class Session {
+public:
+  Session(TileFlowCall &call, LibraryName name) : call(call), name(name) {}
+  Session(const Session &) = delete;
+  Session &operator=(const Session &) = delete;
+  ~Session();
+
+  Status begin();
+  Status allocate(int64_t bytes, void *&address);
+  /// Orders the library's work after all that the call has asked for.
+  Status joinStream();
+
+  /// Calls a function that takes the handle, and then exactly these types.
+  template <typename... Arguments>
+  Status invoke(const std::string &function, Arguments... arguments) {
+    return invokeWith(function, handle, arguments...);
+  }
+
+private:
+  using Key = std::pair<LibraryName, unsigned long long>;
+
+  template <typename... Arguments>
+  Status invokeWith(const std::string &function, Arguments... arguments) {
+    int (*address)(Arguments...) = nullptr;
+    if (Status status = library->find(function, address))
+      return status;
+    if (int code = address(arguments...))
+      return fail(TILEFLOW_DEVICE_FAILED,
+                  function + " failed with status " + std::to_string(code) +
+                      (code == (isBlas() ? 3 : 2) ? " (out of memory)" : ""));
+    return TILEFLOW_OK;
+  }
+  bool isBlas() const { return name == LibraryName::Cublas; }
+
+  static inline std::mutex mutex;
+  static inline auto &idle = *new std::map<Key, std::vector<Handle>>;
+
+  TileFlowCall &call;
+  LibraryName name;
+  const SharedLibrary *library = nullptr;
+  /// Unlike its address, the number of a context is never used again.
+  unsigned long long context = 0;
+  Handle handle = nullptr;
+  std::vector<void *> blocks;
+  /// A library allocates and loads kernels when it first needs them.
+  cuda::SetupScope setup;
+};
+} // namespace
+
+Status Session::begin() {
+  if (Status status = SharedLibrary::open(name, library))
+    return status;
+  if (Status status = cuda::check(cuda::driver.cuCtxGetId(nullptr, &context),
+                                  "find the CUDA context"))
+    return status;
+  {
+    std::lock_guard lock(mutex);
+    if (std::vector<Handle> &handles = idle[{name, context}];
+        !handles.empty()) {
+      handle = handles.back();
+      handles.pop_back();
+      return TILEFLOW_OK;
+    }
+  }
+  Handle fresh = nullptr;
+  Status status =
+      invokeWith(isBlas() ? "cublasCreate_v2" : "cusolverDnCreate", &fresh);
+  handle = status ? nullptr : fresh;
+  return status;
+}
+
+Session::~Session() {
+  for (void *block : blocks)
+    call.release(block);
+  if (handle)
+    guarded([&] {
+      std::lock_guard lock(mutex);
+      idle[{name, context}].push_back(handle);
+      return TILEFLOW_OK;
+    });
+}
+
+Status Session::allocate(int64_t bytes, void *&address) {
+  if (Status status = call.allocate(bytes, &address))
+    return status;
+  blocks.push_back(address);
+  return TILEFLOW_OK;
+}
+
+Status Session::joinStream() {
+  void *stream = nullptr;
+  int32_t device = 0;
+  if (Status status = call.prepareLibraryCall(&stream, &device))
+    return status;
+  return invoke(isBlas() ? "cublasSetStream_v2" : "cusolverDnSetStream",
+                stream);
+}
+
+bool CUDABackend::suits(const Gemm &gemm, double numCalls) const {
+  double work = double(gemm.m) * double(gemm.n) * double(gemm.k);
+  return work >= 512 && (numCalls == 1 || work * double(gemm.count) >= 1 << 22);
+}
+
+Status CUDABackend::multiply(const Gemm &gemm) {
+  Session session(call, LibraryName::Cublas);
+  void *workspace = nullptr;
+  Status status = session.begin();
+  // Setting the stream resets the workspace, so that comes first.
+  if (status || (status = session.allocate(kGemmWorkspaceBytes, workspace)) ||
+      (status = session.joinStream()) ||
+      (status = session.invoke("cublasSetWorkspace_v2", workspace,
+                               size_t(kGemmWorkspaceBytes))))
+    return status;
+
+  Scale alpha(gemm.alpha, gemm.element), beta(gemm.beta, gemm.element);
+  int input = getDataType(gemm.element);
+  int output = getDataType(getSumType(gemm.element));
+  int compute =
+      gemm.element == TILEFLOW_FLOAT64 || gemm.element == TILEFLOW_COMPLEX128
+          ? kCompute64F
+          : kCompute32F;
+  const Gemm::Matrix &a = gemm.a, &b = gemm.b, &c = gemm.c;
+  if (gemm.count == 1)
+    return session.invoke("cublasGemmEx", int(a.transposed), int(b.transposed),
+                          int(gemm.m), int(gemm.n), int(gemm.k), alpha.get(),
+                          a.data, input, int(a.leading), b.data, input,
+                          int(b.leading), beta.get(), c.data, output,
+                          int(c.leading), compute, kDefaultAlgorithm);
+  return session.invoke("cublasGemmStridedBatchedEx", int(a.transposed),
+                        int(b.transposed), int(gemm.m), int(gemm.n),
+                        int(gemm.k), alpha.get(), a.data, input, int(a.leading),
+                        a.stride, b.data, input, int(b.leading), b.stride,
+                        beta.get(), c.data, output, int(c.leading), c.stride,
+                        int(gemm.count), compute, kDefaultAlgorithm);
+}
+
+static std::string getSolverName(TileFlowElement element, const char *stem) {
+  return std::string("cusolverDn") + "SDCZ"[element] + stem;
+}
+
+/// Reports success for an empty matrix, for which cuSOLVER may write nothing.
+Status CUDABackend::clear(int32_t *status) {
+  void *stream = nullptr;
+  int32_t device = 0;
+  if (Status failure = call.prepareLibraryCall(&stream, &device))
+    return failure;
+  return cuda::check(cuda::driver.cuMemsetD32Async(status, 0, 1, stream),
+                     "write a value to the GPU");
+}
+
+Status CUDABackend::cholesky(TileFlowElement element, int32_t n, void *matrix,
+                             int32_t *status) {
+  if (n == 0)
+    return clear(status);
+  Session session(call, LibraryName::Cusolver);
+  int size = 0;
+  void *workspace = nullptr;
+  Status failure = session.begin();
+  if (failure ||
+      (failure = session.invoke(getSolverName(element, "potrf_bufferSize"),
+                                kLower, n, matrix, n, &size)) ||
+      (failure = session.allocate(size * getBytes(element), workspace)) ||
+      (failure = session.joinStream()))
+    return failure;
+  return session.invoke(getSolverName(element, "potrf"), kLower, n, matrix, n,
+                        workspace, size, status);
+}
+
+Status CUDABackend::solve(TileFlowElement element, int32_t n, int32_t numSides,
+                          void *matrix, void *sides, int32_t *status) {
+  if (n == 0)
+    return clear(status);
+  Session session(call, LibraryName::Cusolver);
+  int size = 0;
+  void *workspace = nullptr, *integers = nullptr;
+  Status failure = session.begin();
+  if (failure ||
+      (failure = session.invoke(getSolverName(element, "getrf_bufferSize"), n,
+                                n, matrix, n, &size)) ||
+      (failure = session.allocate(size * getBytes(element), workspace)) ||
+      (failure = session.allocate((int64_t(n) + 1) * 4, integers)) ||
+      (failure = session.joinStream()))
+    return failure;
+  // getrs has a status of its own, which says nothing of the matrix.
+  int *pivots = static_cast<int *>(integers), *unused = pivots + n;
+  failure = session.invoke(getSolverName(element, "getrf"), n, n, matrix, n,
+                           workspace, pivots, status);
+  if (failure || numSides == 0)
+    return failure;
+  return session.invoke(getSolverName(element, "getrs"), kNoTranspose, n,
+                        numSides, matrix, n, pivots, sides, n, unused);
+}
