@@ -176,8 +176,7 @@ def CallLibrariesPass : ProgramPass<"df-call-libraries"> {
     any other reads the sum from a transient. The kernel stays as it was for
     small products, and for those that the library declines.
 
-    It must follow `df-check-bounds`, and leaves alone what is inside an op with
-    the attribute `df.resident`.
+    It must follow `df-check-bounds`.
   }];
   let options = [gpuOption];
 }

@@ -554,21 +554,13 @@ void LibraryCalls::create() {
   kernel->moveBefore(fallback.elseYield());
 }
 
-/// Whether the host launches `kernel`, and has not yet scheduled it.
-static bool isOpenToLibraries(df::MapOp kernel) {
-  for (Operation *op = kernel; op; op = op->getParentOp())
-    if (op->hasAttr("df.resident"))
-      return false;
-  return !kernel.getWidths() && kernel.getNumResults() == 0;
-}
-
 namespace {
 struct CallLibraries : tileflow::impl::CallLibrariesPassBase<CallLibraries> {
   using Base::Base;
 
   void runOnOperation() override {
     for (df::MapOp kernel : getOutermostMaps(getOperation())) {
-      if (!isOpenToLibraries(kernel))
+      if (kernel.getWidths() || kernel.getNumResults())
         continue;
       SmallVector<Contraction, 1> contractions = findContractions(kernel);
       if (!contractions.empty())

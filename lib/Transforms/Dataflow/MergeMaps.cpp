@@ -9,6 +9,7 @@
 #include "Rewriting.h"
 
 #include "TileFlow/Analysis/Contiguity.h"
+#include "TileFlow/Analysis/Contraction.h"
 
 namespace mlir::tileflow {
 #define GEN_PASS_DEF_MERGEMAPSPASS
@@ -65,7 +66,8 @@ static bool haveCompatibleNests(df::MapOp first, df::MapOp second,
                                 bool dependent) {
   if (first.getRank() != second.getRank())
     return dependent && first.getNumResults() + second.getNumResults() == 0 &&
-           isRowKernel(first.getRank() < second.getRank() ? first : second);
+           isRowKernel(first.getRank() < second.getRank() ? first : second) &&
+ !isMatrixProduct(first) && !isMatrixProduct(second);
   SmallVector<df::MapOp> ours = getOutermostMaps(first),
                          theirs = getOutermostMaps(second);
   if (ours.empty() || theirs.empty() ||
