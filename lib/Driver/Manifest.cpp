@@ -85,6 +85,7 @@ static json::Value describeSize(OpFoldResult size, unsigned depth = 0) {
                        .Case("arith.maxsi", "max")
                        .Case("arith.divsi", "div")
                        .Case("arith.remsi", "rem")
+                       .Case("math.ipowi", "pow")
                        .Default("");
   if (name.empty())
     return nullptr;

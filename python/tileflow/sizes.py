@@ -12,6 +12,13 @@ def _truncating_div(a: int, b: int) -> int:
     return a // b if (a < 0) == (b < 0) else -(-a // b)
 
 
+def _power(base: int, exponent: int) -> int:
+    """Round toward zero. A power beyond 64 bits is no size, so it need not be exact."""
+    if abs(base) == 1:
+        return base if exponent % 2 else 1
+    return 0 if exponent < 0 else int(base ** min(exponent, 64))
+
+
 _OPERATORS: dict[str, Callable[[int, int], int]] = {
     "add": operator.add,
     "sub": operator.sub,
@@ -20,10 +27,11 @@ _OPERATORS: dict[str, Callable[[int, int], int]] = {
     "ceildiv": lambda a, b: -(-a // b),
     "div": _truncating_div,
     "rem": lambda a, b: a - b * _truncating_div(a, b),
+    "pow": _power,
     "min": min,
     "max": max,
 }
-_INFIX = {"add": "+", "sub": "-", "mul": "*", "floordiv": "//"}
+_INFIX = {"add": "+", "sub": "-", "mul": "*", "floordiv": "//", "pow": "**"}
 
 
 def from_json(size: Any) -> Any:

@@ -65,7 +65,50 @@ static void guardDivision(Operation *op, bool isSigned) {
                         createInteger(builder, type, APInt(bits, 1)), divisor));
 }
 
+/// Squares and multiplies, without branches. A negative exponent gives the true
+/// power rounded toward zero, and 0 for a base of 0.
+static void expandPower(math::IPowIOp op) {
+  ImplicitLocOpBuilder builder(op.getLoc(), op);
+  Type element = getElementTypeOrSelf(op.getType());
+  unsigned bits = element.isIndex() ? 64 : element.getIntOrFloatBitWidth();
+  Value zero = createInteger(builder, op.getType(), APInt::getZero(bits));
+  Value one = createInteger(builder, op.getType(), APInt(bits, 1));
+  auto hasBit = [&](unsigned place) -> Value {
+    Value bit =
+        createInteger(builder, op.getType(), APInt::getOneBitSet(bits, place));
+    return arith::CmpIOp::create(
+        builder, arith::CmpIPredicate::ne,
+        arith::AndIOp::create(builder, op.getRhs(), bit), zero);
+  };
+  Value power = one, square = op.getLhs();
+  for (unsigned place = 0; place + 1 < bits; ++place) {
+    power = arith::MulIOp::create(
+        builder, power,
+        arith::SelectOp::create(builder, hasBit(place), square, one));
+    square = arith::MulIOp::create(builder, square, square);
+  }
+  Value size = arith::MaxSIOp::create(
+      builder, op.getLhs(), arith::SubIOp::create(builder, zero, op.getLhs()));
+  Value isFraction = arith::AndIOp::create(
+      builder, hasBit(bits - 1),
+      arith::CmpIOp::create(builder, arith::CmpIPredicate::ne, size, one));
+  op.replaceAllUsesWith(
+      arith::SelectOp::create(builder, isFraction, zero, power).getResult());
+  op.erase();
+}
+
+/// Whether `op` multiplies a converted integer, as `start + i * step` does.
+static bool scalesInteger(Operation *op) {
+  return isa<arith::MulFOp>(op) &&
+         llvm::any_of(op->getOperands(), [](Value factor) {
+           return isa_and_present<arith::SIToFPOp, arith::UIToFPOp>(
+               factor.getDefiningOp());
+         });
+}
+
 static void prepare(Operation *op) {
+  if (auto power = dyn_cast<math::IPowIOp>(op))
+    return expandPower(power);
   if (isa<arith::DivSIOp, arith::RemSIOp, arith::FloorDivSIOp,
           arith::CeilDivSIOp>(op))
     return guardDivision(op, /*isSigned=*/true);
@@ -80,9 +123,12 @@ static void prepare(Operation *op) {
     op->getResult(0).replaceAllUsesExcept(frozen, frozen);
   }
 
-  // A 16-bit product is rounded before it is added, as in NumPy.
+  // A 16-bit product is rounded before it is added, as in NumPy. So is a
+  // multiple of a step: the points of a grid decide comparisons and seed
+  // iterations, where the last bit matters.
   if (isa<arith::AddFOp, arith::SubFOp, arith::MulFOp>(op) &&
-      tile::getElementBytes(op->getResult(0).getType()) >= 4)
+      tile::getElementBytes(op->getResult(0).getType()) >= 4 &&
+      !scalesInteger(op))
     op->setAttr("fastmath",
                 arith::FastMathFlagsAttr::get(op->getContext(),
                                               arith::FastMathFlags::contract));

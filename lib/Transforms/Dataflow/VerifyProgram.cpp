@@ -31,7 +31,7 @@ static bool isArray(Type type) {
 }
 
 static bool isSupported(Operation *op) {
-  if (isa<math::IPowIOp, math::FPowIOp, complex::BitcastOp>(op))
+  if (isa<math::FPowIOp, complex::BitcastOp>(op))
     return false;
   if (isa<df::PartsOp>(op))
     return !op->getParentOfType<df::MapOp>();

@@ -10,6 +10,7 @@ import sympy
 from dace import subsets, symbolic
 
 from tileflow.dace.frame import Frame
+from tileflow.mlir import integers
 from tileflow.mlir.builder import Scalar
 from tileflow.mlir.casts import dtype_of, to_index
 from tileflow.mlir.index import ONE, ZERO, Index, product
@@ -100,8 +101,11 @@ def index(frame: Frame, expression: Any) -> Index:
             return sum(indices(frame, operands), ZERO)
         case "Mul":
             return product(indices(frame, operands))
-        case "Pow":
+        case "Pow" if operands[1].is_Integer:
             return product([index(frame, operands[0])] * int(operands[1]))
+        case "Pow":
+            base, exponent = (factor.emit(b) for factor in indices(frame, operands))
+            return Index.of(integers.power(base, exponent))
         case "Min":
             return reduce(lambda x, y: x.min(b, y), indices(frame, operands))
         case "Max":
@@ -167,7 +171,8 @@ def _is_integral(frame: Frame, expression: Any) -> bool:
             return array is None or not array.dtype.is_inexact
         return isinstance(bound, Index) or not dtype_of(bound).is_inexact
     if expression.is_Pow:
-        return bool(expression.exp.is_Integer) and _is_integral(frame, expression.base)
+        is_whole = not _is_fraction(expression.exp) and _is_integral(frame, expression.exp)
+        return is_whole and _is_integral(frame, expression.base)
     if _operation(expression) in _INTEGER_OPERATIONS:
         return all(_is_integral(frame, operand) for operand in expression.args)
     return bool(expression.is_Rational)

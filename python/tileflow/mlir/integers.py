@@ -8,7 +8,7 @@ from __future__ import annotations
 from tileflow.mlir import control
 from tileflow.mlir.builder import Value
 from tileflow.mlir.casts import convert
-from tileflow.mlir.types import unsigned
+from tileflow.mlir.types import INDEX, unsigned
 
 
 def _safe_divisor(y: Value) -> Value:
@@ -66,6 +66,9 @@ def power(base: Value, exponent: Value) -> Value:
     """A negative exponent, which NumPy refuses, gives the true power rounded toward zero."""
     if exponent.constant is not None and exponent.constant >= 0:
         return _constant_power(base, int(exponent.constant))
+    if base.dtype == INDEX:
+        # As one operation, a size such as R**K equals itself and can be told to the caller.
+        return base.apply("math.ipowi", exponent)
 
     def step(state: list[Value]) -> list[Value]:
         result, square, bits = state

@@ -106,3 +106,15 @@ def test_library_functions(dtype, rtol, target):
     a, b = samples.real(9, 131, dtype=dtype), samples.real(9, 131, dtype=dtype)
     a[0, :4] = [np.nan, np.inf, -np.inf, 0]
     check(target, functions, a, b, rtol=rtol)
+
+
+def grid_points(start: dace.float64, step: dace.float64, x: dace.float64[N]):
+    for i in dace.map[0:N]:
+        x[i] = start + i * step
+
+
+def test_the_points_of_a_grid_round_as_in_numpy(target):
+    def reference(start, step, x):
+        x[:] = start + np.arange(len(x)) * step
+
+    check(target, grid_points, -2.0, 2.5 / 832, np.zeros(833), reference=reference)
