@@ -161,12 +161,21 @@ class Expressions:
             return self.operate(op, first, second)
         return ufuncs.call(b, "where", goes_on, second, first)
 
+    def _construct(self, dtype: DType, values: list[Scalar]) -> Value:
+        b = self._b
+        if len(values) == 1:
+            return convert(b, values[0], dtype)
+        if len(values) != 2 or not dtype.is_complex or any(dtype_of(v).is_complex for v in values):
+            parts = ", or two real ones" if dtype.is_complex else ""
+            raise b.error(f"'{dtype.name}' takes one number{parts}")
+        return b.from_parts(*(convert(b, value, dtype.part) for value in values))
+
     def _call(self, node: ast.Call) -> Scalar:
         b = self._b
         match node:
-            case ast.Call(ast.Call(ast.Name("decltype"), [ast.Name(model)]), [operand]):
+            case ast.Call(ast.Call(ast.Name("decltype"), [ast.Name(model)]), parts):
                 dtype = self._declared.get(model) or dtype_of(self._name(model))
-                return convert(b, self.evaluate(operand), dtype)
+                return self._construct(dtype, [self.evaluate(part) for part in parts])
             case ast.Call(ast.Name(name), [], fields) if name == SEARCH_RECORD:
                 return self.evaluate({field.arg: field.value for field in fields}["idx"])
             case ast.Call(ast.Attribute(number, "conjugate" | "real" | "imag" as method), [], []):
@@ -181,12 +190,8 @@ class Expressions:
                 "use the elementwise functions of NumPy or math"
             )
         match name, [self.evaluate(argument) for argument in node.args]:
-            case _, [value] if target:
-                return convert(b, value, target)
-            case _, [real, imag] if target and target.is_complex:
-                if dtype_of(real).is_complex or dtype_of(imag).is_complex:
-                    raise b.error(f"the parts given to '{spelled}' must be real")
-                return b.from_parts(convert(b, real, target.part), convert(b, imag, target.part))
+            case _, values if target:
+                return self._construct(target, values)
             case "maximum" | "minimum", [_, _, *_] as operands:
                 return reduce(lambda x, y: ufuncs.call(b, name, x, y), operands)
             case "int_ceil", [x, y]:

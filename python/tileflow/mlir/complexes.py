@@ -72,8 +72,8 @@ def _reciprocal(z: Value) -> Value:
 
 
 def _sign(z: Value) -> Value:
-    length = _absolute(z)
-    finite = _each(z, lambda x: length.eq(0).select(0, x / length))
+    length, unit = floats.scaled_hypot(z.real, z.imag)
+    finite = _each(z, lambda x: length.eq(0).select(0, x / unit / length))
     x, y = (floats.isinf(part).select(_unit(part), 0) for part in (z.real, z.imag))
     infinite = (x.ne(0) & y.ne(0)).select(finite, _pair(x, y))
     return (x.ne(0) | y.ne(0)).select(infinite, finite)
