@@ -7,12 +7,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from dace.libraries.blas import MatMul
-from dace.libraries.linalg import Cholesky, TensorTranspose, Transpose
+from dace.libraries.linalg import Cholesky
 from dace.libraries.standard import Reduce
 from dace.sdfg import nodes
 
 from tileflow.dace import conflicts, symbolic
 from tileflow.dace.frame import Frame
+from tileflow.dace.versions import TensorTranspose, Transpose
 from tileflow.mlir import control, linalg, reductions, ufuncs, views
 from tileflow.mlir.arrays import Array, apart_from, copy
 from tileflow.mlir.builder import Scalar, Value

@@ -9,9 +9,8 @@ import dace
 from dace import dtypes
 from dace.sdfg import nodes
 from dace.sdfg.state import SDFGState
-from dace.transformation.passes.simplification.control_flow_raising import ControlFlowRaising
 
-from tileflow.dace import library, ordering, structure
+from tileflow.dace import library, ordering, raising, structure, versions
 from tileflow.dace.datatypes import element_type
 from tileflow.dace.locations import node_location
 from tileflow.mlir.builder import Builder
@@ -23,14 +22,22 @@ _PORTABLE_EXPANSIONS = ("pure", "specialize")
 def prepare(b: Builder, sdfg: dace.SDFG) -> dace.SDFG:
     """`sdfg` itself, or a copy if anything has to change."""
     _check(b, sdfg)
+    # DaCe 1 cannot expand a node inside a loop region, so loops are found last.
+    if _unexpanded(sdfg) or _false_views(sdfg):
+        sdfg = _lowered(b, sdfg)
     unstructured = any(
         structure.is_state_machine(block)
         for nested in sdfg.all_sdfgs_recursive()
         for block in structure.walk(nested)
     )
-    if not unstructured and not _unexpanded(sdfg) and not _false_views(sdfg):
-        return sdfg
-    sdfg = _with_structure(sdfg) if unstructured else _copy(sdfg)
+    if unstructured:
+        sdfg = _copy(sdfg)
+        raising.raise_control_flow(sdfg)
+    return sdfg
+
+
+def _lowered(b: Builder, sdfg: dace.SDFG) -> dace.SDFG:
+    sdfg = _copy(sdfg)
     for state, node in _false_views(sdfg):
         state.sdfg.arrays[node.data] = node.desc(state.sdfg).as_array()
     while pending := _unexpanded(sdfg):
@@ -45,17 +52,6 @@ def _copy(sdfg: dace.SDFG) -> dace.SDFG:
     duplicate = copy.deepcopy(sdfg)
     duplicate.reset_cfg_list()
     return duplicate
-
-
-def _with_structure(sdfg: dace.SDFG) -> dace.SDFG:
-    """A copy in which DaCe has turned what state machines it can into loops and branches."""
-    raised = _copy(sdfg)
-    try:
-        ControlFlowRaising().apply_pass(raised, {})
-    except Exception:
-        # DaCe fails on loops with several entries. A state machine translates exactly as it is.
-        return _copy(sdfg)
-    return raised
 
 
 def _nodes(sdfg: dace.SDFG) -> Iterator[tuple[SDFGState, nodes.Node]]:
@@ -92,7 +88,7 @@ def _expand(b: Builder, state: SDFGState, node: nodes.LibraryNode) -> None:
     if not available:
         raise b.error(f"{refusal}, as it has no pure expansion; {advice}")
     try:
-        node.expand(state, available[0])
+        versions.expand(state, node, available[0])
     except Exception as error:
         raise b.error(f"{refusal}, as its pure expansion fails ({error}); {advice}") from error
 

@@ -16,6 +16,7 @@ import dace
 from dace.frontend.python.parser import DaceProgram
 from packaging.version import Version
 
+from tileflow.dace import versions
 from tileflow.errors import ArgumentError, CompileError
 from tileflow.mlir.builder import Location
 
@@ -35,8 +36,9 @@ def needs_arguments(source: object) -> bool:
     if not isinstance(source, DaceProgram):
         return False
     return any(
-        source.ignore_type_hints
-        or parameter.annotation in (inspect.Parameter.empty, dace.compiletime)
+        getattr(source, "ignore_type_hints", False)
+        or parameter.annotation is inspect.Parameter.empty
+        or parameter.annotation is dace.compiletime
         or parameter.default is not inspect.Parameter.empty
         for name, parameter in source.signature.parameters.items()
         if name != source.objname
@@ -129,6 +131,6 @@ def _read(path: Path) -> dace.SDFG:
 
 
 def _with_present_class(record: dict[str, Any]) -> dict[str, Any]:
-    if record.get("classpath") in _MOVED_CLASSES:
+    if not versions.IS_DACE_1 and record.get("classpath") in _MOVED_CLASSES:
         record["classpath"] = record["classpath"].replace(".standard.", ".linalg.")
     return record

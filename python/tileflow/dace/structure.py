@@ -116,6 +116,8 @@ def control_code(block: ControlFlowBlock) -> list[str]:
         code = [block.init_statement, block.loop_condition, block.update_statement]
     texts = [part.as_string for part in code if part is not None]
     parent = block.parent_graph
-    for edge in parent.out_edges(block) if isinstance(parent, ControlFlowRegion) else ():
+    # In DaCe 1, a side of a conditional names the region around both as its parent.
+    is_node = isinstance(parent, ControlFlowRegion) and block in parent.nx
+    for edge in parent.out_edges(block) if is_node else ():
         texts += [edge.data.condition.as_string, *(text for _, text in edge_assignments(edge))]
     return texts

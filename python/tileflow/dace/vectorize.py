@@ -8,16 +8,17 @@ from typing import Any
 
 import dace
 from dace import properties
-from dace.transformation import pass_pipeline, transformation
+from dace.transformation import pass_pipeline
 
 import tileflow
+from tileflow.dace import versions
 from tileflow.errors import ArgumentError, CompileError
 from tileflow.options import check_target, check_widths
 from tileflow.program import Program
 
 
 @properties.make_properties
-@transformation.explicit_cf_compatible
+@versions.takes_control_flow_regions
 class VectorizeTileFlow(pass_pipeline.Pass):  # type: ignore[misc]
     """Makes `sdfg.compile()` and `sdfg(...)` use TileFlow. The graph itself is left as it is.
 

@@ -258,18 +258,36 @@ def test_a_loop_with_two_entries(start, expected, target):
     assert run(sdfg, target, [start]) == [expected]
 
 
-def test_a_loop_made_of_states_becomes_a_for_loop(target):
+@pytest.mark.parametrize("ends", ["not (k < N)", "k >= N"])
+def test_a_loop_made_of_states_becomes_a_for_loop(ends, target):
     sdfg = new_sdfg(A=[N])
     before, guard, after = sdfg.add_state(is_start_block=True), sdfg.add_state(), sdfg.add_state()
     body = add_statement(sdfg.add_state(), "new = old + k", "A[k]")
     sdfg.add_edge(before, guard, InterstateEdge(assignments={"k": "0"}))
     sdfg.add_edge(guard, body, InterstateEdge("k < N"))
     sdfg.add_edge(body, guard, InterstateEdge(assignments={"k": "k + 1"}))
-    sdfg.add_edge(guard, after, InterstateEdge("not (k < N)"))
+    sdfg.add_edge(guard, after, InterstateEdge(ends))
     saved = sdfg.to_json()
     assert "scf.for" in import_program(sdfg)
     assert run(sdfg, target, [5, 5, 5]) == [5, 6, 7]
     assert sdfg.to_json() == saved
+
+
+def test_a_loop_made_of_states_with_two_ways_out(target):
+    sdfg = new_sdfg(A=[N])
+    before, guard = sdfg.add_state(is_start_block=True), sdfg.add_state()
+    test, after = sdfg.add_state(), sdfg.add_state()
+    body = add_statement(sdfg.add_state(), "new = old + 1", "A[k]")
+    exhausted = add_statement(sdfg.add_state(), "new = 9")
+    sdfg.add_edge(before, guard, InterstateEdge(assignments={"k": "0"}))
+    sdfg.add_edge(guard, test, InterstateEdge("k < N"))
+    sdfg.add_edge(guard, exhausted, InterstateEdge("not (k < N)"))
+    sdfg.add_edge(test, after, InterstateEdge("A[k] < 0"))
+    sdfg.add_edge(test, body, InterstateEdge("not (A[k] < 0)"))
+    sdfg.add_edge(body, guard, InterstateEdge(assignments={"k": "k + 1"}))
+    sdfg.add_edge(exhausted, after, InterstateEdge())
+    assert run(sdfg, target, [1, -1, 1]) == [2, -1, 1]
+    assert run(sdfg, target, [1, 1, 1]) == [9, 2, 2]
 
 
 def test_a_symbol_from_data_keeps_its_type(target):
@@ -278,3 +296,10 @@ def test_a_symbol_from_data_keeps_its_type(target):
     first = sdfg.add_state(is_start_block=True)
     add_statement(sdfg.add_state_after(first, assignments={"byte": "bytes[0]"}), "new = byte + 100")
     assert run(sdfg, target, [200], [0]) == [44]
+
+
+def test_powers_of_indices(target):
+    sdfg = new_sdfg(A=[N])
+    add_map(sdfg.add_state(), "x = 3**i - (i - 3) ** (i - 5)", {}, {"x": "A[i]"})
+    powers = [0, 0, -1, 0, 1, 1, 3, 16, 125]
+    assert run(sdfg, target, [0] * 9) == [3**i - power for i, power in enumerate(powers)]
