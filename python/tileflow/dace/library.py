@@ -8,12 +8,13 @@ from dataclasses import dataclass
 
 from dace.frontend.common.einsum import EinsumParser
 from dace.libraries.blas import BatchedMatMul, Dot, Einsum, Gemm, Gemv, MatMul
-from dace.libraries.linalg import Cholesky, Inv, Solve, TensorTranspose, Transpose
+from dace.libraries.linalg import Cholesky, Inv, Solve
 from dace.libraries.standard import Reduce
 from dace.sdfg import nodes
 
 from tileflow.dace import conflicts, symbolic
 from tileflow.dace.frame import Frame
+from tileflow.dace.versions import TensorTranspose, Transpose
 from tileflow.mlir import control, factorizations, linalg, reductions, ufuncs, views
 from tileflow.mlir.arrays import Array, apart_from, copy
 from tileflow.mlir.builder import Scalar, Value
