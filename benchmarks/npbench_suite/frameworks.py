@@ -1,5 +1,6 @@
 """Each framework's way from an NPBench program to something that can be called."""
 
+import functools
 import os
 import time
 from collections.abc import Callable
@@ -34,14 +35,25 @@ class Executable:
     compile_seconds: float | None = None
     # The parameters that are declared as vectors. NumPy's version may take a column instead.
     vectors: list[str] = field(default_factory=list)
+    # The keywords under which arrays for the results can be passed.
+    results: list[str] = field(default_factory=list)
 
-    def bind(self, values: dict[str, Any]) -> Callable[[], Any]:
+    def bind(self, values: dict[str, Any]) -> Callable[..., Any]:
         if self.by_keyword:
             keywords = {name: values[name] for name in self.parameters if name in values}
             keywords |= {name: values[name].reshape(-1) for name in self.vectors}
-            return lambda: self.function(**keywords)
+            return functools.partial(self.function, **keywords)
         arguments = [values[name] for name in self.parameters]
         return lambda: self.function(*arguments)
+
+    def bind_on_gpu(self, values: dict[str, Any], examples: Any) -> Callable[[], Any]:
+        """Bind a program without array arguments, whose results would else go to the host."""
+        import cupy
+
+        call = self.bind(values)
+        examples = examples if isinstance(examples, tuple) else (examples,)
+        shapes = dict(zip(self.results, ((e.shape, e.dtype) for e in examples), strict=True))
+        return lambda: call(**{name: cupy.empty(*shape) for name, shape in shapes.items()})
 
 
 def _from_sdfg(path: Path, build: Callable[[Any], Callable[..., Any]]) -> Executable:
@@ -54,9 +66,10 @@ def _from_sdfg(path: Path, build: Callable[[Any], Callable[..., Any]]) -> Execut
         for name in sdfg.arg_names
         if isinstance(array := sdfg.arrays.get(name), dace.data.Array) and len(array.shape) == 1
     ]
+    results = sorted(name for name in sdfg.arrays if name.startswith("__return"))
     start = time.perf_counter()
     function = build(sdfg)
-    return Executable(function, parameters, True, time.perf_counter() - start, vectors)
+    return Executable(function, parameters, True, time.perf_counter() - start, vectors, results)
 
 
 def _tileflow(path: Path, target: str) -> Executable:

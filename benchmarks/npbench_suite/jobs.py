@@ -101,6 +101,8 @@ def contender(program: Program, settings: Settings, framework: str) -> Steps:
         return time.perf_counter() - start, results
 
     first, results = timed_call()
+    if framework == "tileflow" and settings.target == "cuda" and not arguments.arrays:
+        call = executable.bind_on_gpu(inputs, results)
     yield {}
 
     times: list[float] = []
@@ -133,4 +135,7 @@ def contender(program: Program, settings: Settings, framework: str) -> Steps:
         wrong = reference.jax_disagreements(program, found, expected)
     else:
         wrong = reference.disagreements(program, inputs, found, expected)
-    yield {"status": "wrong", "detail": ", ".join(wrong)} if wrong else {"status": "ok"}
+    status = "wrong" if wrong else "ok"
+    if wrong and set(wrong) <= set(reference.chaotic_outputs(program, inputs, expected)):
+        status = "chaotic"
+    yield {"status": status, "detail": ", ".join(wrong)}

@@ -63,6 +63,16 @@ def disagreements(program: Program, inputs: Values, found: Values, expected: Val
     )
 
 
+def chaotic_outputs(program: Program, inputs: Values, expected: Values) -> list[str]:
+    """Name the outputs on which NumPy disagrees with itself if its inputs move by one ulp."""
+    nudged = inputs | {
+        name: np.nextafter(array, np.inf)
+        for name, array in array_arguments(program, inputs).items()
+        if array.dtype.kind == "f"
+    }
+    return disagreements(program, inputs, _compute(program, nudged), expected)
+
+
 def jax_disagreements(program: Program, found: Values, expected: Values) -> list[str]:
     """A JAX version returns NumPy's results or, if there are none, the arrays NumPy changes."""
     wanted = {name: value for name, value in expected.items() if name.startswith("result ")}

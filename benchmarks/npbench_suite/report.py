@@ -23,7 +23,9 @@ def _cell(result: Result | None) -> str:
         return ""
     if result.time is None:
         return result.status
-    return _figure(result.time) + " (unchecked)" * (result.status == "unchecked")
+    return _figure(result.time) + f" ({result.status})" * (
+        result.status in ("unchecked", "chaotic")
+    )
 
 
 class Report:
@@ -85,6 +87,12 @@ class Report:
         yield f"TileFlow agrees with NumPy on {statuses.count('ok')} of {len(statuses)} programs."
         if unchecked := statuses.count("unchecked"):
             yield f"Timed but not checked: {unchecked}."
+        for result in self._ours.values():
+            if result.status == "chaotic":
+                yield (
+                    f"{result.program} agrees except in {result.detail}, where NumPy disagrees with"
+                    " itself if the inputs move by one ulp."
+                )
         if failed := [f"{r.program} ({r.status})" for r in self._ours.values() if r.time is None]:
             yield f"Failed, and left out of the means: {', '.join(failed)}."
 

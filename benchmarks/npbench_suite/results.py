@@ -12,8 +12,8 @@ _RECORDED_COLUMNS = {"cupy": "cupy_ms", "dace": "dace_gpu_ms", "jax": "jax_ms"}
 class Result:
     program: str
     framework: str
-    # "ok", "unchecked" or "recorded"; else "wrong", "error", "crash", "timeout", "no reference" or
-    # "no SDFG"
+    # "ok", "unchecked", "recorded", or "chaotic" if it differs only where NumPy's own rounding
+    # decides; else "wrong", "error", "crash", "timeout", "no reference" or "no SDFG"
     status: str
     ms: float | None = None
     compile_s: float | None = None
@@ -31,7 +31,7 @@ class Result:
     @property
     def time(self) -> float | None:
         """The milliseconds, unless the run failed or is known to be wrong."""
-        return self.ms if self.status in ("ok", "unchecked", "recorded") else None
+        return self.ms if self.status in ("ok", "unchecked", "recorded", "chaotic") else None
 
     def __str__(self) -> str:
         time = "" if self.ms is None else f"{self.ms:.3f} ms"

@@ -25,6 +25,12 @@ std::optional<IndexRange> tileflow::getIndexRange(Value index) {
                     LinearExpr(loop.getStep()) == 1};
 }
 
+bool Access::uses(Value index) const {
+  return llvm::any_of(subscripts, [&](const LinearExpr &subscript) {
+    return subscript.getFactor(index) != 0;
+  });
+}
+
 Access Access::within(Operation *ancestor) const {
   Access other = *this;
   other.scope = ancestor;

@@ -1,5 +1,6 @@
 //===- Dependence.cpp - Questions about accesses, as polyhedra ------------===//
 
+#include "Reshapes.h"
 #include "TileFlow/Analysis/AccessSummary.h"
 
 #include "mlir/Analysis/Presburger/IntegerRelation.h"
@@ -180,40 +181,6 @@ bool System::isEmpty() const {
   return polyhedron.isEmpty();
 }
 
-/// The op of which `expr` is exactly the result, or null.
-template <typename Op>
-static Op getAs(const LinearExpr &expr) {
-  if (expr.getTerms().size() != 1)
-    return nullptr;
-  Value atom = expr.getTerms().front().atom;
-  return expr == LinearExpr(atom) ? atom.getDefiningOp<Op>() : nullptr;
-}
-
-/// Extends two lists of equal values. A reshape turns an index into a quotient
-/// and a remainder; where both are equal, so is the index.
-static void addDividends(Subscripts &ours, Operation *ourScope,
-                         Subscripts &theirs, Operation *theirScope) {
-  for (size_t next = 0; next < ours.size(); ++next) {
-    auto our = getAs<arith::DivUIOp>(ours[next]),
-         their = getAs<arith::DivUIOp>(theirs[next]);
-    if (!our || !their || our.getRhs() != their.getRhs() ||
-        isDefinedInside(our.getRhs(), ourScope) ||
-        isDefinedInside(our.getRhs(), theirScope))
-      continue;
-    auto isRemainder = [](const LinearExpr &expr, arith::DivUIOp quotient) {
-      auto remainder = getAs<arith::RemUIOp>(expr);
-      return remainder && remainder->getOperands() == quotient->getOperands();
-    };
-    if (llvm::any_of(llvm::seq(ours.size()), [&](size_t other) {
-          return isRemainder(ours[other], our) &&
-                 isRemainder(theirs[other], their);
-        })) {
-      ours.emplace_back(our.getLhs());
-      theirs.emplace_back(their.getLhs());
-    }
-  }
-}
-
 /// The pairs of executions in which `a` and `b` touch one element.
 static System getMeetings(const Access &a, const Access &b) {
   System system;
@@ -223,9 +190,7 @@ static System getMeetings(const Access &a, const Access &b) {
   // Subscripts of different views of an array say nothing about each other.
   if (a.array != b.array)
     return system;
-  Subscripts ours = a.subscripts, theirs = b.subscripts;
-  addDividends(ours, a.scope, theirs, b.scope);
-  for (auto [our, their] : llvm::zip(ours, theirs))
+  for (auto [our, their] : getEqualIndices(a, b))
     system.addZero(system.subtract(our, aSide, their, bSide));
   return system;
 }
@@ -262,18 +227,17 @@ static bool mayMeetApart(const Access &a, Value aIndex, const Access &b,
   return !system.isEmpty();
 }
 
-bool tileflow::mayCross(const Access &a, const Access &b, unsigned depth) {
-  return llvm::any_of(llvm::seq(depth), [&](unsigned position) {
-    Value aIndex = cast<df::MapOp>(a.scope).getIndices()[position];
-    Value bIndex = cast<df::MapOp>(b.scope).getIndices()[position];
-    return mayMeetApart(a, aIndex, b, bIndex, 1) ||
-           mayMeetApart(b, bIndex, a, aIndex, 1);
-  });
+bool tileflow::mayDiffer(const Access &a, Value aIndex, const Access &b,
+                         Value bIndex) {
+  return mayMeetApart(a, aIndex, b, bIndex, 1) ||
+         mayMeetApart(b, bIndex, a, aIndex, 1);
 }
 
-bool tileflow::mayDiffer(const Access &a, const Access &b, Value index) {
-  return mayMeetApart(a, index, b, index, 1) ||
-         mayMeetApart(b, index, a, index, 1);
+bool tileflow::mayCross(const Access &a, const Access &b, unsigned depth) {
+  return llvm::any_of(llvm::seq(depth), [&](unsigned position) {
+    return mayDiffer(a, cast<df::MapOp>(a.scope).getIndices()[position], b,
+                     cast<df::MapOp>(b.scope).getIndices()[position]);
+  });
 }
 
 bool tileflow::mayPrecede(const Access &a, const Access &b) {

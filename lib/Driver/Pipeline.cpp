@@ -90,8 +90,10 @@ static void schedule(OpPassManager &passes, bool gpu,
   program.addPass(createPromoteScalarsPass());
   program.addPass(createExpandPrivateArraysPass());
   program.addPass(createOrientPass());
-  if (gpu && widths.empty())
+  if (gpu && widths.empty()) {
     program.addPass(createMakeResidentPass());
+    program.addPass(createShareSweepsPass());
+  }
   program.addPass(createSpecializePass({gpu, llvm::to_vector(widths)}));
   program.addPass(createSplitReductionsPass({gpu}));
   program.addPass(createSplitComplexPass());

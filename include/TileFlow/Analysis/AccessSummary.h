@@ -27,6 +27,9 @@ struct Access {
   bool reads() const { return !isa<df::WriteOp>(op); }
   bool writes() const { return !isa<df::ReadOp>(op); }
 
+  /// Whether a subscript has a term in `index`.
+  bool uses(Value index) const;
+
   /// The same access during one execution of another ancestor.
   Access within(Operation *ancestor) const;
 
@@ -95,8 +98,8 @@ bool mayOverlap(const Access &a, const Access &b);
 /// the same one, and points are compared by their first `depth` indices.
 bool mayCross(const Access &a, const Access &b, unsigned depth);
 
-/// Whether they may do so with different values of an index around both.
-bool mayDiffer(const Access &a, const Access &b, Value index);
+/// Whether they may do so where an index around each has different values.
+bool mayDiffer(const Access &a, Value aIndex, const Access &b, Value bIndex);
 
 /// Whether `a` may touch an element that `b` touches in a later iteration. The
 /// scope of both is the loop.

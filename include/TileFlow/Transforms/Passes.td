@@ -199,6 +199,14 @@ def MakeResidentPass : ProgramPass<"df-make-resident"> {
                            "::mlir::math::MathDialect"];
 }
 
+def ShareSweepsPass : ProgramPass<"df-share-sweeps"> {
+  let summary = "Let a reduction of columns do its neighbour's work on the matrix";
+  let description = [{
+    The neighbour is an elementwise map, or a reduction of the rows, as in
+    `r @ A` beside `A @ p`. The matrix is then read once.
+  }];
+}
+
 def SpecializePass : ProgramPass<"df-specialize"> {
   let summary = "Give each kernel variants, with guards and tile widths";
   let description = [{

@@ -31,45 +31,64 @@ struct Pending {
 
 class BarrierInserter {
 public:
-  explicit BarrierInserter(df::ResidentOp resident) : resident(resident) {}
+  explicit BarrierInserter(df::ResidentOp resident) : resident(resident) {
+    // Barriers would make a loop opaque, so these come first.
+    resident.walk<WalkOrder::PreOrder>([&](Operation *op) {
+      if (!isMemoryEffectFree(op))
+        summaries.try_emplace(op, op);
+      return isa<df::MapOp>(op) ? WalkResult::skip() : WalkResult::advance();
+    });
+  }
   Pending run(Block &block, Pending pending);
 
 private:
   bool conflict(Operation *first, Operation *second);
+  void awaitGrid(Operation *op, Pending &pending);
   void order(Operation *op, Pending &pending);
 
   df::ResidentOp resident;
+  DenseMap<Operation *, AccessSummary> summaries;
   DenseMap<std::pair<Operation *, Operation *>, bool> conflicts;
 };
 } // namespace
 
 static bool runsInFirstBlock(Operation *op) {
-  auto kernel = dyn_cast<df::MapOp>(op);
-  return kernel && kernel.getRank() == 0;
+  if (auto kernel = dyn_cast<df::MapOp>(op))
+    return kernel.getRank() == 0;
+  return !isa<df::ReadOp>(op) &&
+         llvm::all_of(op->getRegions(), [](Region &region) {
+           return llvm::all_of(llvm::make_pointer_range(region.getOps()),
+                               runsInFirstBlock);
+         });
 }
 
 /// In whichever iterations they run.
 bool BarrierInserter::conflict(Operation *first, Operation *second) {
   auto [entry, isNew] = conflicts.try_emplace({first, second});
   if (isNew)
-    entry->second = AccessSummary(first).anyHazard(
-        AccessSummary(second), [&](const Access &a, const Access &b) {
+    entry->second = summaries.at(first).anyHazard(
+        summaries.at(second), [&](const Access &a, const Access &b) {
           return mayOverlap(a.within(resident), b.within(resident));
         });
   return entry->second;
 }
 
-void BarrierInserter::order(Operation *op, Pending &pending) {
-  OpBuilder builder(op);
-  if (llvm::any_of(pending.inGrid, [&](Operation *earlier) {
+void BarrierInserter::awaitGrid(Operation *op, Pending &pending) {
+  if (llvm::none_of(pending.inGrid, [&](Operation *earlier) {
         return !(runsInFirstBlock(earlier) && runsInFirstBlock(op)) &&
                conflict(earlier, op);
-      })) {
-    tile::GridBarrierOp::create(builder, op->getLoc());
-    pending = {};
-  } else if (llvm::any_of(pending.inBlock, [&](Operation *earlier) {
-               return conflict(earlier, op);
-             })) {
+      }))
+    return;
+  OpBuilder builder(op);
+  tile::GridBarrierOp::create(builder, op->getLoc());
+  pending = {};
+}
+
+void BarrierInserter::order(Operation *op, Pending &pending) {
+  awaitGrid(op, pending);
+  if (llvm::any_of(pending.inBlock,
+                   [&](Operation *earlier) { return conflict(earlier, op); })) {
+    OpBuilder builder(op);
     gpu::BarrierOp::create(builder, op->getLoc());
     pending.inBlock.clear();
   }
@@ -79,6 +98,8 @@ void BarrierInserter::order(Operation *op, Pending &pending) {
 
 Pending BarrierInserter::run(Block &block, Pending pending) {
   for (Operation &op : block) {
+    if (isMemoryEffectFree(&op))
+      continue;
     if (isa<tile::GridBarrierOp>(op)) {
       pending = {};
     } else if (isa<gpu::BarrierOp>(op)) {
@@ -86,6 +107,9 @@ Pending BarrierInserter::run(Block &block, Pending pending) {
     } else if (isa<df::MapOp, df::ReadOp>(op)) {
       order(&op, pending);
     } else if (isa<LoopLikeOpInterface>(op)) {
+      // The other blocks need not wait for each iteration of such a loop.
+      if (runsInFirstBlock(&op))
+        awaitGrid(&op, pending);
       // The second round sees what one iteration leaves to the next.
       for (int round = 0; round < 2; ++round)
         for (Region &region : op.getRegions())

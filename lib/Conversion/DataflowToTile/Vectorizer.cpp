@@ -124,10 +124,17 @@ Value Vectorizer::combine(Combiner combiner, Value lhs, Value rhs) {
 
 /// Reduces along every axis from `firstAxis` on.
 Value Vectorizer::reduce(Combiner combiner, Value tile, unsigned firstAxis) {
-  Shape shape = joinShapes(tile), reduced;
-  for (unsigned axis = firstAxis; axis < shape.size(); ++axis)
-    if (std::exchange(shape[axis], 1) > 1)
-      reduced.push_back(axis);
+  Shape shape = joinShapes(tile);
+  std::fill(shape.begin() + firstAxis, shape.end(), 1);
+  return reduceTo(combiner, tile, shape);
+}
+
+Value Vectorizer::reduceTo(Combiner combiner, Value tile,
+                           ArrayRef<int64_t> shape) {
+  Shape reduced;
+  for (auto [axis, from, to] : llvm::enumerate(joinShapes(tile), shape))
+    if (from > to)
+      reduced.push_back(int64_t(axis));
   if (reduced.empty())
     return tile;
   return tile::ReduceOp::create(builder,
@@ -203,6 +210,7 @@ Vectorizer::Values Vectorizer::emit(Operation *op) {
         emitAssert(check);
         return Values();
       })
+      .Case([&](arith::DivUIOp quotient) { return emitQuotient(quotient); })
       .Default([&](Operation *) { return emitElementwise(op); });
 }
 
@@ -218,6 +226,16 @@ Vectorizer::Values Vectorizer::emitElementwise(Operation *op) {
   return tiled->getResults();
 }
 
+/// An index divided by a multiple of its width is the same for a whole tile.
+Vectorizer::Values Vectorizer::emitQuotient(arith::DivUIOp quotient) {
+  auto axis = axes.find(quotient.getLhs());
+  std::optional<int64_t> divisor = getConstantIntValue(quotient.getRhs());
+  if (axis == axes.end() || divisor.value_or(0) <= 0 ||
+      *divisor % lanes.shape[axis->second.number] != 0)
+    return emitElementwise(quotient);
+  return {compute<arith::DivUIOp>(axis->second.origin, constant(*divisor))};
+}
+
 /// Whether two points of the maps around a write may write one element.
 static bool mayCollide(df::AccessOpInterface write) {
   for (auto map = write->getParentOfType<df::MapOp>(); map;
@@ -229,7 +247,7 @@ static bool mayCollide(df::AccessOpInterface write) {
 
 Vectorizer::Values Vectorizer::emitAccess(df::AccessOpInterface access) {
   // Each subscript splits into steps along the axes, and an origin.
-  Shape shape = joinShapes(lanes.condition);
+  Shape shape = joinShapes({});
   Values origin;
   SmallVector<AffineExpr> steps;
   for (const LinearExpr &subscript : df::getSubscripts(access)) {
@@ -256,15 +274,29 @@ Vectorizer::Values Vectorizer::emitAccess(df::AccessOpInterface access) {
     steps.push_back(step);
   }
 
-  // Every point takes part in an update, even if they all add the same.
   Value value =
       isa<df::ReadOp>(access) ? nullptr : lookup(access->getOperand(0));
-  for (auto [size, ofOrigin, ofValue, ofLanes] :
-       llvm::zip(shape, joinShapes(origin), joinShapes(value), lanes.shape))
-    size = isa<df::UpdateOp>(access) ? ofLanes
-                                     : std::max({size, ofOrigin, ofValue});
+  for (auto [size, ofOrigin] : llvm::zip(shape, joinShapes(origin)))
+    size = std::max(size, ofOrigin);
+  Value mask;
+  if (auto update = dyn_cast<df::UpdateOp>(*access)) {
+    // The lanes that update one element combine their terms first.
+    Combiner combiner = update.getCombiner();
+    mask = getMask(lanes.shape);
+    value = select(mask, broadcast(value, lanes.shape),
+                   createIdentity(builder, builder.getLoc(), combiner,
+                                  getElementTypeOrSelf(value)));
+    value = reduceTo(combiner, value, shape);
+    mask =
+        lanes.condition ? reduceTo(Combiner::ori, mask, shape) : getMask(shape);
+  } else {
+    for (auto [size, ofCondition, ofValue] :
+         llvm::zip(shape, joinShapes(lanes.condition), joinShapes(value)))
+      size = std::max({size, ofCondition, ofValue});
+    mask = getMask(shape);
+  }
 
-  Value array = lookup(access.getArray()), mask = getMask(shape);
+  Value array = lookup(access.getArray());
   Type type = getTileType(shape, getElementTypeOrSelf(array));
   auto map = AffineMap::get(tile::getShape(type).size(), 0, steps,
                             builder.getContext());

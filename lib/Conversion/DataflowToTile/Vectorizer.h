@@ -57,6 +57,7 @@ private:
   Value select(Value condition, Value ifTrue, Value ifFalse);
   Value combine(Combiner combiner, Value lhs, Value rhs);
   Value reduce(Combiner combiner, Value tile, unsigned firstAxis);
+  Value reduceTo(Combiner combiner, Value tile, ArrayRef<int64_t> shape);
 
   // Masks.
   Value both(Value first, Value second);
@@ -68,6 +69,7 @@ private:
   Values emitBlock(Block &block);
   Values emit(Operation *op);
   Values emitElementwise(Operation *op);
+  Values emitQuotient(arith::DivUIOp quotient);
   Values emitAccess(df::AccessOpInterface access);
   void emitAssert(df::AssertOp check);
 

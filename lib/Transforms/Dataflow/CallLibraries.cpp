@@ -35,6 +35,8 @@ using namespace mlir::tileflow;
 /// The multiplications that a generated kernel does in the time that it takes
 /// to call the library.
 static constexpr int64_t kMinWorkOnGpu = 1 << 20, kMinWorkOnCpu = 1 << 15;
+/// A shallower product is bound by memory, and wastes most of a library's tile.
+static constexpr int64_t kMinDepth = 4;
 /// The most elements to store of a product that its kernel only reduces.
 static constexpr int64_t kMaxReducedElements = 1 << 28;
 
@@ -264,6 +266,7 @@ void LibraryCalls::requireGain(const Contraction &contraction) {
   Value work = countPoints(
       join(contraction.rows, contraction.columns, contraction.depth));
   requireAtLeast(work, constant(kMinMatrixWork));
+  requireAtLeast(countPoints(contraction.depth), constant(kMinDepth));
   requireAtLeast(count({work, countPoints(contraction.batch)}),
                  constant(gpu ? kMinWorkOnGpu : kMinWorkOnCpu));
 

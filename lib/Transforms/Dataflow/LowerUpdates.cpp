@@ -34,12 +34,6 @@ static bool isPrivateScalar(Value array) {
          array.getParentRegion()->getParentOfType<df::MapOp>();
 }
 
-static bool uses(const Access &access, Value index) {
-  return llvm::any_of(access.subscripts, [&](const LinearExpr &subscript) {
-    return subscript.getFactor(index) != 0;
-  });
-}
-
 namespace {
 /// The updates in a map that have the same subscripts, which omit some of its
 /// indices.
@@ -79,7 +73,7 @@ static void findReductions(df::MapOp map, ArrayRef<Access> accesses,
     auto *same = llvm::find_if(reductions, [&](const Reduction &reduction) {
       return reduction.updates[0].array == update.array &&
              reduction.updates[0].subscripts == update.subscripts &&
- getCombiner(reduction.updates[0]) == getCombiner(update);
+             getCombiner(reduction.updates[0]) == getCombiner(update);
     });
     if (same != reductions.end()) {
       same->updates.push_back(update);
@@ -87,7 +81,7 @@ static void findReductions(df::MapOp map, ArrayRef<Access> accesses,
     }
     Reduction reduction{map, {update}};
     for (auto [position, index] : llvm::enumerate(map.getIndices()))
-      (uses(update, index) ? reduction.kept : reduction.omitted)
+      (update.uses(index) ? reduction.kept : reduction.omitted)
           .push_back(position);
     if (!reduction.omitted.empty() && !update.isIndirect())
       reductions.push_back(reduction);

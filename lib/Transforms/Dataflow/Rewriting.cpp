@@ -132,10 +132,16 @@ void tileflow::nameKernels(func::FuncOp program) {
   std::replace_if(stem.begin(), stem.end(), std::not_fn(llvm::isAlnum), '_');
   if (stem.empty() || llvm::isDigit(stem.front()))
     stem.insert(0, "_");
-  for (auto [number, kernel] : llvm::enumerate(getOutermostMaps(program)))
-    if (!kernel->hasAttr(df::kKernelAttr))
-      kernel->setAttr(df::kKernelAttr, StringAttr::get(program.getContext(),
-                                                       stem + "_" + Twine(number)));
+  DenseSet<Attribute> taken;
+  program.walk(
+      [&](df::MapOp map) { taken.insert(map->getAttr(df::kKernelAttr)); });
+  unsigned number = 0;
+  for (df::MapOp kernel : getOutermostMaps(program))
+    while (!kernel->hasAttr(df::kKernelAttr))
+      if (auto name = StringAttr::get(program.getContext(),
+                                      stem + "_" + Twine(number++));
+          !taken.contains(name))
+        kernel->setAttr(df::kKernelAttr, name);
 }
 
 bool tileflow::isScheduled(Operation *op) {

@@ -213,11 +213,11 @@ Value VariantBuilder::build() {
   for (BlockArgument index : getContiguousIndices(kernel)) {
     OpOperand &extent =
         getOwner(index).getExtentsMutable()[index.getArgNumber()];
-    if (!hasRows || isDefinedInside(extent.get(), kernel))
+    if (isDefinedInside(extent.get(), kernel))
       continue;
-    if (avoidShortRows)
+    if (avoidShortRows && (hasRows || kernel.getRank() > 1))
       require(arith::CmpIPredicate::sge, extent.get(), constant(kShortRow));
-    if (variant.memory == Memory::Aligned)
+    if (hasRows && variant.memory == Memory::Aligned)
       extent.set(requireMultiple(extent.get(), widestVector));
   }
   return guard;

@@ -135,11 +135,49 @@ static void shareBlock(const Profile &profile, int64_t elements,
       around = map.getRank() ? map : around;
     int64_t rest =
         elements / (around ? fitWidth(around.getIndices().back(), outer) : 1);
-    spread(leaf, rest, rest);
+    // The leaves share one layout, which suits them all only along one axis.
+    if (profile.leaves.size() > 1)
+      fitWidth(leaf.getIndices().back(), rest);
+    else
+      spread(leaf, rest, rest);
   }
 }
 
+static bool namesBlocks(df::MapOp kernel) {
+  return kernel.getRank() == 1 &&
+         llvm::any_of(kernel.getIndices()[0].getUsers(), [](Operation *user) {
+           return isa<arith::DivUIOp>(user) &&
+                  LinearExpr(user->getOperand(1)) == kSharedColumns;
+         });
+}
+
+/// Makes one index count all the points of a kernel, in row-major order.
+static void linearize(df::MapOp kernel) {
+  Location loc = kernel.getLoc();
+  OpBuilder host(kernel), builder = OpBuilder::atBlockBegin(kernel.getBody());
+  unsigned rank = kernel.getRank();
+  Value rest = kernel.getBody()->addArgument(host.getIndexType(), loc);
+  Value zero = arith::ConstantIndexOp::create(host, loc, 0);
+  Value points = arith::ConstantIndexOp::create(host, loc, 1);
+  for (unsigned position : llvm::reverse(llvm::seq(rank))) {
+    Value extent = kernel.getExtents()[position], index = rest;
+    points = arith::MulIOp::create(
+        host, loc, points, arith::MaxSIOp::create(host, loc, extent, zero));
+    if (position > 0) {
+      index = arith::RemUIOp::create(builder, loc, rest, extent);
+      rest = arith::DivUIOp::create(builder, loc, rest, extent);
+    }
+    kernel.getIndices()[position].replaceAllUsesWith(index);
+  }
+  kernel.getBody()->eraseArguments(0, rank);
+  kernel.getExtentsMutable().assign(points);
+  kernel.setWidths(ArrayRef<int64_t>{kThreads});
+}
+
 static void chooseForGpu(df::MapOp kernel, Memory memory) {
+  // No tile fits every small box of many dimensions.
+  if (memory == Memory::Strided && kernel.getRank() > 2)
+    return linearize(kernel);
   Profile profile(kernel);
   int64_t unroll = profile.getUnroll(memory), elements = kThreads * unroll;
   int64_t vector =
@@ -163,6 +201,9 @@ static void chooseForGpu(df::MapOp kernel, Memory memory) {
     return spread(kernel, std::min(row, elements), elements);
   }
 
+  if (namesBlocks(kernel))
+    return shareBlock(profile, kSharedColumns * kThreads / tile::kWarpSize,
+                      kSharedColumns);
   // Rows are short or strided here, and a box has enough points for all lanes.
   if (memory == Memory::Strided && kernel.getRank() > 1)
     return spread(kernel, 8, elements);

@@ -10,6 +10,10 @@ namespace mlir::tileflow {
 /// What a variant knows of its arrays, from least to most.
 enum class Memory { Strided, Contiguous, Aligned };
 
+/// A kernel whose last index is divided by this has tiles of exactly this
+/// width, so that the quotient names a block.
+inline constexpr int64_t kSharedColumns = 256;
+
 /// Sets the widths of a kernel and of the maps in it.
 void chooseWidths(df::MapOp kernel, Memory memory, bool gpu);
 

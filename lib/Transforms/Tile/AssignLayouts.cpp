@@ -32,7 +32,9 @@ struct Demands {
   SmallVector<int64_t> traffic;
   /// For each axis, the vector width of the heaviest access along it.
   SmallVector<std::pair<int64_t, int64_t>> weightAndWidth;
-  SmallVector<bool> reduced;
+  /// For each axis, 0 if it is never reduced, else 1 plus the loops around
+  /// that.
+  SmallVector<unsigned> reduced;
 
   unsigned getRowAxis() const;
 };
@@ -64,9 +66,14 @@ static DenseMap<unsigned, Demands> collectDemands(tile::KernelOp kernel) {
       for (auto [largest, size] : llvm::zip(demands.shape, shape))
         largest = std::max(largest, size);
     }
-    if (auto reduce = dyn_cast<tile::ReduceOp>(op))
+    if (auto reduce = dyn_cast<tile::ReduceOp>(op)) {
+      unsigned depth = 1;
+      for (Operation *outer = op; outer != kernel; outer = outer->getParentOp())
+        depth += isa<LoopLikeOpInterface>(outer);
+      Demands &demands = byRank[reduce.getSource().getType().getRank()];
       for (int64_t axis : reduce.getAxes())
-        byRank[reduce.getSource().getType().getRank()].reduced[axis] = true;
+        demands.reduced[axis] = std::max(demands.reduced[axis], depth);
+    }
     auto access = dyn_cast<tile::AccessOpInterface>(op);
     if (std::optional<unsigned> axis =
             access ? access.getLaneAxis() : std::nullopt) {
@@ -115,10 +122,12 @@ static LayoutAttr createLayout(MLIRContext *context, const Demands &demands,
     // Warps that split a reduction must meet in shared memory. They take the
     // top bits, so that a warp has whole cache lines, and adjacent rows of a
     // stencil.
-    for (bool reduced : {false, true})
-      for (int axis : order)
-        if (demands.reduced[axis] == reduced)
-          take(warpBits, axis, llvm::Log2_64(warps), /*fromTop=*/true);
+    SmallVector<int> byCost = order;
+    llvm::stable_sort(byCost, [&](int a, int b) {
+      return demands.reduced[a] < demands.reduced[b];
+    });
+    for (int axis : byCost)
+      take(warpBits, axis, llvm::Log2_64(warps), /*fromTop=*/true);
     warpBits.resize(llvm::Log2_64(warps));
   }
   for (int axis : order)

@@ -91,55 +91,25 @@ static void hoistTransients(Operation *loop, Operation *position) {
   }
 }
 
-/// Whether an op gives nothing, and holds kernels of one point alone.
-static bool needsOneBlock(Operation *op) {
-  if (auto kernel = dyn_cast<df::MapOp>(op))
-    return kernel.getRank() == 0;
-  SmallVector<df::MapOp> kernels = getOutermostMaps(op);
-  return op->getNumResults() == 0 && !kernels.empty() &&
-         llvm::all_of(kernels, needsOneBlock);
-}
-
-/// Makes one kernel of each run of such ops, so that the other blocks wait for
-/// it once.
-static void joinSingleBlockWork(Block &block) {
-  df::MapOp joined;
-  for (Operation &op : llvm::make_early_inc_range(block)) {
-    if (!needsOneBlock(&op)) {
-      joined = nullptr;
-      if (!isa<df::MapOp>(op))
-        for (Region &region : op.getRegions())
-          llvm::for_each(region, joinSingleBlockWork);
-      continue;
-    }
-    IRRewriter rewriter(&op);
-    if (!joined)
-      joined = df::MapOp::create(rewriter, op.getLoc(), ValueRange());
-    auto own = dyn_cast<df::MapOp>(op);
-    SmallVector<df::MapOp> parts =
-        own ? SmallVector<df::MapOp>{own} : getOutermostMaps(&op);
-    op.moveBefore(joined.getYield());
-    joined->setDiscardableAttrs(parts.back()->getDiscardableAttrDictionary());
-    for (df::MapOp part : parts) {
-      part.getYield().erase();
-      rewriter.inlineBlockBefore(part.getBody(), part);
-      part.erase();
-    }
-  }
-}
-
 /// Gives the values of the loop's results after `resident`.
 static SmallVector<Value> passResults(Operation *loop,
                                       df::ResidentOp resident) {
   SmallVector<Value> values;
   OpBuilder builder(resident);
   Location loc = loop->getLoc();
-  for (Value result : loop->getResults()) {
+  for (auto [result, outer] :
+       llvm::zip(loop->getResults(), resident->getParentOp()->getResults())) {
     builder.setInsertionPoint(resident);
+    if (outer.use_empty()) {
+      values.push_back(createZero(builder, loc, result.getType()));
+      continue;
+    }
     Value slot = df::createTransient(builder, loc, "value", result.getType());
     builder.setInsertionPoint(resident.getBody()->getTerminator());
     createMap(builder, loc, {},
-              [&](ValueRange) { df::createWrite(builder, loc, result, slot); })
+              [&, value = result](ValueRange) {
+                df::createWrite(builder, loc, value, slot);
+              })
         ->setDiscardableAttrs(
             getOutermostMaps(loop).back()->getDiscardableAttrDictionary());
     builder.setInsertionPointAfter(resident);
@@ -172,9 +142,10 @@ static void addResidentCopy(Operation *loop) {
   df::ResidentOp::ensureTerminator(resident.getRegion(), builder, loc);
   copy->moveBefore(resident.getBody()->getTerminator());
   SmallVector<Value> results = passResults(copy, resident);
+  builder.setInsertionPointToEnd(branch.thenBlock());
   scf::YieldOp::create(builder, loc, results);
   hoistTransients(copy, resident);
-  joinSingleBlockWork(*resident.getBody());
+
   for (df::MapOp kernel : getOutermostMaps(resident)) {
     chooseResidentWidths(kernel);
     kernel->setAttr(df::kVariantAttr, builder.getStringAttr("resident"));

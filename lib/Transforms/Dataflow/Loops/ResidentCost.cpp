@@ -11,14 +11,15 @@
 #include "TileFlow/Analysis/Contiguity.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
-#include "llvm/Support/Process.h"
 
 using namespace mlir;
 using namespace mlir::tileflow;
 
-// Nanoseconds on an H100.
-static constexpr double kLaunch = 2000, kFetch = 10000, kAccess = 0.002;
-static constexpr double kGridBarrier = 1200, kBlockBarrier = 50, kRound = 500;
+// Nanoseconds on an H100. A launch is cheap if its arguments stay the same, so
+// that the runtime replays it from the first call on.
+static constexpr double kReplayedLaunch = 700, kLaunch = 2200, kFetch = 10000;
+static constexpr double kAccess = 0.0006, kLaunchedRound = 500;
+static constexpr double kGridBarrier = 800, kBlockBarrier = 50, kRound = 700;
 /// What starting a resident kernel costs beyond a launch.
 static constexpr double kStart = 3000;
 static constexpr double kBlocks = 128;
@@ -51,6 +52,14 @@ bool tileflow::isPredictable(Operation *loop) {
   });
 }
 
+static bool isReplayed(Operation *loop) {
+  return llvm::all_of(getOutermostMaps(loop), [&](df::MapOp kernel) {
+    return llvm::all_of(getInputs(kernel), [&](Value input) {
+      return isa<MemRefType>(input.getType()) || !isDefinedInside(input, loop);
+    });
+  });
+}
+
 namespace {
 /// Builds arithmetic on f64.
 class Estimator {
@@ -60,7 +69,7 @@ public:
 
   /// Sums `cost` over the kernels and reads that the host would issue.
   Value sum(Operation *op, function_ref<Value(Operation *)> cost);
-  Value getLaunchTime(Operation *op);
+  Value getLaunchTime(Operation *op, double launch);
   Value getResidentTime(Operation *op, double blocks);
   Value countTiles(df::MapOp map);
 
@@ -192,12 +201,12 @@ Value Estimator::sum(Operation *op, function_ref<Value(Operation *)> cost) {
                   }));
 }
 
-Value Estimator::getLaunchTime(Operation *op) {
+Value Estimator::getLaunchTime(Operation *op, double launch) {
   if (isa<df::ReadOp>(op))
     return constant(kFetch);
   return add(
-      add(constant(kLaunch), multiply(countAccesses(op), constant(kAccess))),
-      multiply(countRounds(op, /*isSplit=*/true), constant(kRound)));
+      add(constant(launch), multiply(countAccesses(op), constant(kAccess))),
+      multiply(countRounds(op, /*isSplit=*/true), constant(kLaunchedRound)));
 }
 
 Value Estimator::getResidentTime(Operation *op, double blocks) {
@@ -224,8 +233,9 @@ Placement tileflow::choosePlacement(OpBuilder &builder, Operation *loop) {
       return estimator.getResidentTime(op, blocks);
     });
   };
+  double launch = isReplayed(loop) ? kReplayedLaunch : kLaunch;
   Value launches = estimator.sum(
-      loop, [&](Operation *op) { return estimator.getLaunchTime(op); });
+      loop, [&](Operation *op) { return estimator.getLaunchTime(op, launch); });
   Value alone = timeWith(1),
         together = estimator.add(timeWith(kBlocks), estimator.constant(kStart));
 
@@ -243,8 +253,6 @@ Placement tileflow::choosePlacement(OpBuilder &builder, Operation *loop) {
                                    estimator.compute<arith::MinimumFOp>(
                                        blocks, estimator.constant(2 * kBlocks)),
                                    estimator.constant(1));
-  if (auto force = llvm::sys::Process::GetEnv("TF_FORCE"))
-    launches = estimator.constant(*force == "r" ? 1e30 : 0);
   return {
       isLess(estimator.compute<arith::MinimumFOp>(alone, together), launches),
       arith::IndexCastOp::create(

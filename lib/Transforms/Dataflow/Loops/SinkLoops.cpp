@@ -43,7 +43,7 @@ static void sink(scf::ForOp loop) {
   if (!map || summary.anyHazard(summary, [&](const Access &a, const Access &b) {
         return map->isAncestor(a.op) && map->isAncestor(b.op) &&
                llvm::any_of(map.getIndices(), [&](Value index) {
-                 return mayDiffer(a, b, index);
+                 return mayDiffer(a, index, b, index);
                });
       }))
     return;
