@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from tileflow import arrays
+from tileflow import arrays, translations
 from tileflow.compiler import Source
 from tileflow.errors import ArgumentError, CompileError
 from tileflow.options import Options, check_chip, check_target, check_widths
@@ -19,6 +19,7 @@ from tileflow.program import Program
 
 _SOURCES = "a @dace.program, an SDFG, or the path of a .sdfg, .sdfgz or .mlir file"
 _MAX_SIGNATURES = 1024
+_IMPORTED = "<imported>"
 
 
 def _front_end() -> ModuleType:
@@ -41,7 +42,7 @@ def _read(path: Path) -> Source:
 
 def _imported(source: object, text: str, options: Options) -> Program:
     closure = functools.partial(_front_end().closure_arguments, source)
-    return Program(Source(text.encode(), "<imported>"), options, closure if closure() else None)
+    return Program(Source(text.encode(), _IMPORTED), options, closure if closure() else None)
 
 
 def _signature(name: str, value: object) -> Hashable:
@@ -70,7 +71,7 @@ class _UnannotatedProgram(Program):
         if (program := self._by_signature.get(signature)) is None:
             if len(self._by_signature) >= _MAX_SIGNATURES:
                 self._by_signature, self._by_text = {}, {}
-            text = _front_end().import_program(self._function, args, kwargs)
+            text = _front_end().import_cached(self._function, args, kwargs)
             program = self._by_text.get(text) or _imported(self._function, text, self._options)
             self._by_signature[signature] = self._by_text[text] = program
         self._latest = program
@@ -109,7 +110,9 @@ def compile(
             return Program(_read(path), options)
         if path.suffix not in (".sdfg", ".sdfgz"):
             raise ArgumentError(f"source is {str(source)[:80]!r}, but must be {_SOURCES}")
+        if (text := translations.read(translations.file_key(source))) is not None:
+            return Program(Source(text.encode(), _IMPORTED), options)
     front_end = _front_end()
     if front_end.needs_arguments(source):
         return _UnannotatedProgram(source, options)
-    return _imported(source, front_end.import_program(source), options)
+    return _imported(source, front_end.import_cached(source), options)

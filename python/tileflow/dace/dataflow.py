@@ -15,7 +15,6 @@ from dace.sdfg.state import SDFGState
 from tileflow.dace import conflicts, library, ordering, symbolic, syntax
 from tileflow.dace.datatypes import scalar_type
 from tileflow.dace.frame import Binding, Frame
-from tileflow.dace.locations import node_location
 from tileflow.dace.memlets import Memlets
 from tileflow.dace.ordering import Edge
 from tileflow.dace.placement import Placement
@@ -52,20 +51,19 @@ class Dataflow:
         self._state = state
         self._placement = placement
         self._inline = inline
-        self._members = state.scope_children()
+        self._outline = placement.outline(state)
         self._memlets = Memlets(frame, state)
 
     def translate(self, entry: nodes.MapEntry | None = None) -> None:
         """Emits what lies directly in a map, or else in the state."""
         state, b = self._state, self._b
-        inside = set(self._members[entry])
-        members = [node for node in state.nodes() if node in inside]
+        members = self._outline.members[entry]
         # A view's subset may name a symbol that a map further in hides.
         for node in members:
             if ordering.is_view(state, node) and state.degree(node):
-                with b.at(node_location(state, node)):
+                with b.at(self._outline.locations[node]):
                     self._memlets.array(node)
-        for step in ordering.schedule(state, members):
+        for step in ordering.schedule(self._outline, members):
             with b.at(step.location):
                 match step.subject:
                     case nodes.MapEntry():
@@ -189,8 +187,8 @@ class Dataflow:
 
     def _search(self, entry: nodes.MapEntry) -> bool:
         """Translates the map of an `argmax` or `argmin`, if that is what `entry` opens."""
-        frame, state = self._frame, self._state
-        edges = self._inputs(state.exit_node(entry))
+        frame = self._frame
+        edges = self._inputs(self._outline.exits[entry])
         if len(edges) != 1 or not isinstance(tasklet := edges[0].src, nodes.Tasklet):
             return False
         if not (kind := conflicts.search_kind(edges[0].data.wcr)):

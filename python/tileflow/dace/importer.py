@@ -27,9 +27,14 @@ def import_program(
     The example arguments give their types and shapes to parameters that lack annotations.
     """
     sdfg, origin = load(source, example_args, example_kwargs or {})
+    return translate(sdfg, program_name(source, sdfg), origin)
+
+
+def translate(sdfg: dace.SDFG, name: str, origin: Location | None) -> str:
+    """The MLIR of an SDFG, as a function called `name` that is defined at `origin`."""
     if origin is None or not origin.line:
         origin = own_location(sdfg) or block_location(sdfg) or origin or Location(sdfg.name, 0)
-    function = Function(program_name(source, sdfg), origin)
+    function = Function(name, origin)
     try:
         translate_sdfg(bind_arguments(function, prepare(function.builder, sdfg)))
     except Error:

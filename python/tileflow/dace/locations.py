@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections import deque
 from typing import Any
 
 from dace.sdfg import nodes
@@ -27,18 +26,22 @@ def own_location(owner: Any) -> Location | None:
     return Location(info.filename, max(info.start_line, 0), max(info.start_column, 0))
 
 
-def node_location(state: SDFGState, node: nodes.Node) -> Location | None:
-    """The location of `node`, or else of the nearest node that has one."""
-    queue, seen = deque([node]), {node}
-    while queue:
-        nearest = queue.popleft()
-        if location := own_location(nearest):
-            return location
-        for neighbour in (*state.successors(nearest), *state.predecessors(nearest)):
-            if neighbour not in seen:
-                seen.add(neighbour)
-                queue.append(neighbour)
-    return None
+def node_locations(state: SDFGState) -> dict[nodes.Node, Location | None]:
+    """The location of each node, or else of the nearest node that has one."""
+
+    def neighbours(node: nodes.Node) -> list[nodes.Node]:
+        return [*state.successors(node), *state.predecessors(node)]
+
+    found = {node: own_location(node) for node in state.nodes()}
+    ring = [node for node, location in found.items() if not location]
+    while reached := {
+        node: location
+        for node in ring
+        if (location := next(filter(None, map(found.get, neighbours(node))), None))
+    }:
+        found |= reached
+        ring = list({other for node in reached for other in neighbours(node) if not found[other]})
+    return found
 
 
 def block_location(block: ControlFlowBlock) -> Location | None:

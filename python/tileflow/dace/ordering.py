@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,7 +11,7 @@ from dace.sdfg import nodes
 from dace.sdfg.state import SDFGState
 from dace.sdfg.utils import get_view_edge
 
-from tileflow.dace.locations import node_location
+from tileflow.dace.outline import Outline
 from tileflow.mlir.builder import Location
 
 type Edge = Any
@@ -27,17 +27,41 @@ class Step:
     reads: list[nodes.AccessNode] = field(default_factory=list)
     writes: list[nodes.AccessNode] = field(default_factory=list)
 
-    def follows(self, other: Step) -> bool:
-        """Whether this step is `other`, or must run after it."""
-        pending, seen = [self], {self}
-        while pending:
-            step = pending.pop()
-            if step is other:
-                return True
-            fresh = [earlier for earlier in step.after if earlier not in seen]
-            seen.update(fresh)
-            pending += fresh
-        return False
+
+class _Precedence:
+    """Which steps must run before which. A set of steps is an integer, with a bit for each."""
+
+    def __init__(self, steps: Sequence[Step]) -> None:
+        self.bits = {step: 1 << number for number, step in enumerate(steps)}
+        #: Both include the step itself.
+        self.earlier, self.later = dict(self.bits), dict(self.bits)
+        self._before: dict[Step, list[Step]] = {step: [] for step in steps}
+        ordered = list(_with_prerequisites(steps))
+        for step in ordered:
+            for need in step.after:
+                self.earlier[step] |= self.earlier[need]
+                self._before[need].append(step)
+        for step in reversed(ordered):
+            for need in step.after:
+                self.later[need] |= self.later[step]
+
+    def add(self, first: Step, second: Step) -> None:
+        """Makes `second` run after `first`."""
+        second.after.append(first)
+        self._before[first].append(second)
+        _spread(self.earlier, self.earlier[first], second, self._before.__getitem__)
+        _spread(self.later, self.later[second], first, lambda step: step.after)
+
+
+def _spread(
+    sets: dict[Step, int], added: int, start: Step, onward: Callable[[Step], list[Step]]
+) -> None:
+    pending = [start]
+    while pending:
+        step = pending.pop()
+        if (union := sets[step] | added) != sets[step]:
+            sets[step] = union
+            pending += onward(step)
 
 
 def is_view(state: SDFGState, node: nodes.Node) -> bool:
@@ -54,20 +78,21 @@ def viewed(state: SDFGState, view: nodes.AccessNode) -> tuple[Edge, nodes.Access
     return edge, path[0].src if edge.dst is view else path[-1].dst
 
 
-def schedule(state: SDFGState, members: Sequence[nodes.Node]) -> list[Step]:
+def schedule(outline: Outline, members: Sequence[nodes.Node]) -> list[Step]:
     """Orders by the edges, then so that old values are read in time, then as the source does."""
+    state = outline.state
     steps = {
-        node: Step(node, node_location(state, node))
+        node: Step(node, outline.locations[node])
         for node in members
         if not isinstance(node, nodes.ExitNode)
     }
     copies = []
     for node, step in steps.items():
-        last = state.exit_node(node) if isinstance(node, nodes.EntryNode) else node
+        last = outline.exits[node] if isinstance(node, nodes.EntryNode) else node
         leaving = [e for e in state.out_edges(last) if isinstance(e.dst, nodes.ExitNode)]
         for edge in [*state.in_edges(node), *leaving]:
             source = edge.src
-            source = state.entry_node(source) if isinstance(source, nodes.ExitNode) else source
+            source = outline.entries[source] if isinstance(source, nodes.ExitNode) else source
             before, behind = steps.get(source), steps.get(edge.dst)
             if _is_copy(state, edge):
                 copies.append(Step(edge, step.location))
@@ -78,12 +103,11 @@ def schedule(state: SDFGState, members: Sequence[nodes.Node]) -> list[Step]:
 
     work = [s for s in [*copies, *steps.values()] if not isinstance(s.subject, nodes.AccessNode)]
     _read_before_overwriting(state, work, steps)
-    numbers = {node: number for number, node in enumerate(state.nodes())}
 
     def source_order(step: Step) -> tuple[int, int, int]:
         node = step.subject if isinstance(step.subject, nodes.Node) else step.subject.dst
         line, column = (step.location.line, step.location.column) if step.location else (0, 0)
-        return line, column, numbers[node]
+        return line, column, outline.numbers[node]
 
     for step in [*copies, *steps.values()]:
         step.after.sort(key=source_order)
@@ -123,18 +147,22 @@ def _read_before_overwriting(
     state: SDFGState, work: Sequence[Step], steps: dict[nodes.Node, Step]
 ) -> None:
     """An access node is a version of its array, but no edge makes its readers precede the next."""
-    writers: dict[str, list[tuple[Step, nodes.AccessNode]]] = {}
+    everything = list(dict.fromkeys([*work, *steps.values()]))
+    order = _Precedence(everything)
+    writers: dict[str, int] = {}
     for step in work:
         for node in step.writes:
-            writers.setdefault(node.data, []).append((step, node))
+            writers[node.data] = writers.get(node.data, 0) | order.bits[step]
     for reader in work:
-        for old in reader.reads:
-            for writer, new in writers.get(old.data, ()):
-                if new is old or old not in steps:
-                    continue
-                is_older = state.in_degree(old) == 0 or writer.follows(steps[old])
-                if is_older and not reader.follows(writer):
-                    writer.after.append(reader)
+        for old in filter(steps.__contains__, reader.reads):
+            pending = writers.get(old.data, 0)
+            if state.in_degree(old):
+                pending &= order.later[steps[old]]
+            while pending := pending & ~(order.earlier[reader] | order.later[reader]):
+                writer = everything[(pending & -pending).bit_length() - 1]
+                pending ^= order.bits[writer]
+                if any(new is not old and new.data == old.data for new in writer.writes):
+                    order.add(reader, writer)
 
 
 def _with_prerequisites(steps: Iterable[Step]) -> Iterator[Step]:

@@ -6,8 +6,10 @@ loop across whose iterations it may keep values, and inside any loop that sets i
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import dace
 from dace import data, subsets
@@ -17,7 +19,7 @@ from dace.sdfg.state import ConditionalBlock, ControlFlowBlock, LoopRegion, SDFG
 from tileflow.dace import ordering, structure, symbolic, syntax
 from tileflow.dace.datatypes import element_type
 from tileflow.dace.frame import Frame
-from tileflow.dace.locations import node_location
+from tileflow.dace.outline import Outline
 from tileflow.mlir.arrays import transient
 
 #: A transient is declared just before a block, or at the start of a map's body.
@@ -38,6 +40,10 @@ class Placement:
     def __init__(self, frame: Frame) -> None:
         self._frame = frame
         self._sdfg = sdfg = frame.sdfg
+        # Each of these goes over a whole block, and is asked for each transient.
+        self.outline = cache(Outline)
+        self._is_state_machine = cache(structure.is_state_machine)
+        self._changed_names = cache(structure.changed_names)
         self._uses: dict[str, list[_Use]] = {}
         for name, use in _uses([sdfg]):
             descriptor = sdfg.arrays.get(name)
@@ -54,7 +60,7 @@ class Placement:
         frame, b = self._frame, self._frame.builder
         for name in self._sites.get(site, ()):
             descriptor, first = self._sdfg.arrays[name], self._uses[name][0]
-            with b.at(first.node and node_location(first.path[-1], first.node)):
+            with b.at(first.node and self.outline(first.path[-1]).locations[first.node]):
                 if not isinstance(site, nodes.EntryNode) and self._size_changes_in(name, site):
                     raise b.error(
                         f"the size of '{name}' changes while it is in use; "
@@ -69,7 +75,7 @@ class Placement:
         """The maps that each have the transient to themselves, if it is used nowhere else."""
         nests: dict[nodes.EntryNode, list[list[nodes.EntryNode]]] = {}
         for use in self._uses[name]:
-            maps = _maps_around(use.path[-1], use.node) if use.node else []
+            maps = self.outline(use.path[-1]).maps_around(use.node) if use.node else []
             if not maps:
                 return []
             nests.setdefault(maps[0], []).append(maps)
@@ -84,18 +90,18 @@ class Placement:
         path = _common_prefix([use.path for use in uses])
         holder, first = path[-1], uses[0].path
         is_sequence = not (
-            isinstance(holder, SDFGState | ConditionalBlock) or structure.is_state_machine(holder)
+            isinstance(holder, SDFGState | ConditionalBlock) or self._is_state_machine(holder)
         )
         if is_sequence and all(len(use.path) > len(path) for use in uses):
             path.append(first[len(path)])
-        loops = [b for b in path[:-1] if isinstance(b, LoopRegion) or structure.is_state_machine(b)]
+        loops = [b for b in path[:-1] if isinstance(b, LoopRegion) or self._is_state_machine(b)]
         if not loops or self._is_zeroed(name) or self._is_overwritten_in(name, path[-1]):
             return path[-1]
         return next((loop for loop in loops if not self._size_changes_in(name, loop)), path[-1])
 
     def _size_changes_in(self, name: str, block: ControlFlowBlock) -> bool:
         needed = symbolic.names(self._sdfg.arrays[name].shape)
-        return bool(needed and needed & structure.changed_names(block))
+        return bool(needed and needed & self._changed_names(block))
 
     def _is_zeroed(self, name: str) -> bool:
         return any(getattr(use.node, "setzero", False) for use in self._uses[name])
@@ -104,8 +110,8 @@ class Placement:
         """Whether `state` writes all of the transient before it reads any."""
         here = [use.node for use in self._uses[name] if use.path[-1] is state and use.node]
         versions = [node for node in here if isinstance(node, nodes.AccessNode)]
-        later = {edge.dst for node in versions for edge in state.edge_bfs(node)}
-        return bool(versions) and all(_is_filled(state, n) for n in versions if n not in later)
+        unfilled = {node for node in versions if not _is_filled(state, node)}
+        return bool(versions) and _all_follow(state, unfilled, versions)
 
 
 def _uses(path: list[ControlFlowBlock]) -> Iterator[tuple[str, _Use]]:
@@ -123,9 +129,17 @@ def _uses(path: list[ControlFlowBlock]) -> Iterator[tuple[str, _Use]]:
             yield name, _Use(path)
 
 
-def _maps_around(state: SDFGState, node: nodes.Node) -> list[nodes.EntryNode]:
-    entry = state.entry_node(node)
-    return [] if entry is None else [*_maps_around(state, entry), entry]
+def _all_follow(state: SDFGState, wanted: set[nodes.Node], starts: Sequence[nodes.Node]) -> bool:
+    """Whether edges lead from `starts` to each of the `wanted` nodes, which are among them."""
+    if len(wanted) == len(starts):
+        return False
+    missing, pending, seen = set(wanted), deque(starts), set(starts)
+    while missing and pending:
+        following = set(state.successors(pending.popleft()))
+        missing -= following
+        pending += following - seen
+        seen |= following
+    return not missing
 
 
 def _common_prefix[T](paths: Sequence[Sequence[T]]) -> list[T]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Iterator
+from functools import cache
 
 import dace
 from dace import dtypes
@@ -12,7 +13,8 @@ from dace.sdfg.state import SDFGState
 
 from tileflow.dace import library, ordering, raising, structure, versions
 from tileflow.dace.datatypes import element_type
-from tileflow.dace.locations import node_location
+from tileflow.dace.locations import node_locations
+from tileflow.dace.outline import Outline
 from tileflow.mlir.builder import Builder
 
 # An expansion that only picks another library node is as good as a pure one.
@@ -36,13 +38,19 @@ def prepare(b: Builder, sdfg: dace.SDFG) -> dace.SDFG:
     return sdfg
 
 
+def needs_expansion(sdfg: dace.SDFG) -> bool:
+    """Whether `prepare` runs the expansion of a library node."""
+    return bool(_unexpanded(sdfg))
+
+
 def _lowered(b: Builder, sdfg: dace.SDFG) -> dace.SDFG:
     sdfg = _copy(sdfg)
     for state, node in _false_views(sdfg):
         state.sdfg.arrays[node.data] = node.desc(state.sdfg).as_array()
     while pending := _unexpanded(sdfg):
+        locations = cache(node_locations)
         for state, node in pending:
-            with b.at(node_location(state, node)):
+            with b.at(locations(state)[node]):
                 _expand(b, state, node)
     _check(b, sdfg)
     return sdfg
@@ -94,9 +102,10 @@ def _expand(b: Builder, state: SDFGState, node: nodes.LibraryNode) -> None:
 
 
 def _check(b: Builder, sdfg: dace.SDFG) -> None:
+    outline = cache(Outline)
     # Code comes before data: a callback is a clearer complaint than the type of its arguments.
     for state, node in sorted(_nodes(sdfg), key=lambda at: isinstance(at[1], nodes.AccessNode)):
-        with b.at(node_location(state, node)):
+        with b.at(outline(state).locations[node]):
             if isinstance(node, nodes.AccessNode):
                 element_type(b, state.sdfg.arrays[node.root_data], node.root_data)
             elif isinstance(node, nodes.ConsumeEntry):
@@ -104,7 +113,7 @@ def _check(b: Builder, sdfg: dace.SDFG) -> None:
             elif isinstance(node, nodes.Tasklet):
                 _check_tasklet(b, node)
             elif isinstance(node, nodes.MapEntry):
-                through = state.edges_between(node, state.exit_node(node))
+                through = state.edges_between(node, outline(state).exits[node])
                 if any(not edge.data.is_empty() for edge in through):
                     raise b.error(
                         "a memlet from a map's entry straight to its exit is not supported; "
