@@ -21,8 +21,8 @@ _PERTURBED = {
     "trisolv": ("b",),
 }
 
-# Sizes for the preset "tiny" where `_shrink` would leave a layer of the network empty.
-_TINY = {"lenet": {"H": 20, "W": 20}}
+# Sizes for the preset "tiny" where `_shrink` would empty a layer, or change a fixed shape.
+_TINY = {"lenet": {"H": 20, "W": 20}, "contour_integral": {"num_int_pts": 32}}
 
 # The programs whose inputs and NumPy reference take longest at preset L, longest first, with an
 # estimate of the GiB of host memory that they need there. This only orders the work.

@@ -118,10 +118,26 @@ AccessSummary::AccessSummary(Operation *scope) {
     } else if (!op->hasTrait<OpTrait::HasRecursiveMemoryEffects>() &&
                !isa<df::TransientOp, df::AssertOp, df::ShapeOp, func::FuncOp>(
                    op)) {
-      opaque |= !isMemoryEffectFree(op);
+      addEffects(op);
     }
     return WalkResult::advance();
   });
+}
+
+void AccessSummary::addEffects(Operation *op) {
+  auto effects = getEffectsRecursively(op);
+  hasUnknownEffects |= !effects;
+  if (effects)
+    for (const MemoryEffects::EffectInstance &effect : *effects) {
+      if (Value array = effect.getValue())
+        wholeArrays.insert(df::getRootArray(array));
+      else
+        hasUnknownEffects = true;
+    }
+}
+
+bool AccessSummary::mayChangeWhole(Value array) const {
+  return hasUnknownEffects || wholeArrays.contains(df::getRootArray(array));
 }
 
 ArrayRef<Access> AccessSummary::of(Value array) const {
@@ -130,18 +146,25 @@ ArrayRef<Access> AccessSummary::of(Value array) const {
 }
 
 bool AccessSummary::writes(Value array) const {
-  return opaque || llvm::any_of(of(array), std::mem_fn(&Access::writes));
+  return mayChangeWhole(array) ||
+         llvm::any_of(of(array), std::mem_fn(&Access::writes));
 }
 
 bool AccessSummary::writesAnything() const {
-  return opaque ||
+  return isOpaque() ||
          llvm::any_of(arrays, [&](auto &entry) { return writes(entry.first); });
 }
 
 bool AccessSummary::anyHazard(
     const AccessSummary &other,
     function_ref<bool(const Access &, const Access &)> test) const {
-  if (opaque || other.opaque)
+  auto disturbs = [](const AccessSummary &ours, const AccessSummary &theirs) {
+    return ours.hasUnknownEffects ||
+           llvm::any_of(ours.wholeArrays, [&](Value array) {
+             return theirs.mayChangeWhole(array) || !theirs.of(array).empty();
+           });
+  };
+  if (disturbs(*this, other) || disturbs(other, *this))
     return true;
   for (const auto &[array, accesses] : arrays)
     for (const Access &theirs : other.of(array))
@@ -152,7 +175,8 @@ bool AccessSummary::anyHazard(
 }
 
 bool AccessSummary::mayChange(const Access &access) const {
-  return opaque || llvm::any_of(of(access.array), [&](const Access &ours) {
+  return mayChangeWhole(access.array) ||
+         llvm::any_of(of(access.array), [&](const Access &ours) {
            return ours.writes() && mayOverlap(ours, access);
          });
 }
@@ -165,40 +189,6 @@ bool AccessSummary::mayChange(const AccessSummary &other) const {
 
 bool AccessSummary::conflictsWith(const AccessSummary &other) const {
   return anyHazard(other, mayOverlap);
-}
-
-std::optional<Subscripts> tileflow::findWriter(const Access &write,
-                                               const Access &read) {
-  if (!isa<df::WriteOp>(write.op) || !write.isUnconditional() ||
-      write.array != read.array)
-    return std::nullopt;
-  SmallVector<Value> indices = write.getIndices();
-  Subscripts point;
-  auto atPoint = [&](LinearExpr expr) {
-    for (auto [index, value] : llvm::zip(indices, point))
-      expr = expr.substitute(index, value);
-    return expr;
-  };
-  for (Value index : indices) {
-    const auto *subscript =
-        llvm::find_if(write.subscripts, [&](const LinearExpr &s) {
-          return std::abs(s.getFactor(index)) == 1 &&
-                 atPoint(s.without(index)).isInvariantIn(write.scope);
-        });
-    std::optional<IndexRange> range = getIndexRange(index);
-    if (subscript == write.subscripts.end() || !range || !range->dense)
-      return std::nullopt;
-    LinearExpr value = (read.subscripts[subscript - write.subscripts.begin()] -
-                        atPoint(subscript->without(index))) *
-                       subscript->getFactor(index);
-    if (!isProvablyWithin(value - atPoint(range->begin),
-                          atPoint(range->end - range->begin), read.op))
-      return std::nullopt;
-    point.push_back(value);
-  }
-  if (llvm::map_to_vector<3>(write.subscripts, atPoint) != read.subscripts)
-    return std::nullopt;
-  return point;
 }
 
 bool tileflow::isProvablyInBounds(const Access &access, Operation *position) {

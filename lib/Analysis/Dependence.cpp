@@ -277,6 +277,29 @@ bool tileflow::isProvablyNonNegative(const LinearExpr &expr, Operation *op) {
   return system.isEmpty();
 }
 
+/// Whether no solution of `system` violates every one of the cases.
+static bool isExhaustive(const System &system, ArrayRef<Subscripts> cases) {
+  if (system.isEmpty())
+    return true;
+  return !cases.empty() &&
+         llvm::all_of(cases.front(), [&](const LinearExpr &margin) {
+           System violated = system;
+           violated.addNonNegative(
+               violated.toRow(margin * -1 - 1, {0, nullptr}));
+           return isExhaustive(violated, cases.drop_front());
+         });
+}
+
+bool tileflow::isProvablyAny(ArrayRef<Subscripts> cases, Operation *op) {
+  if (llvm::any_of(cases, [](const Subscripts &margins) {
+        return llvm::all_of(margins, holdsAtExtremes);
+      }))
+    return true;
+  System system;
+  system.addContext(op, {0, nullptr});
+  return isExhaustive(system, cases);
+}
+
 bool tileflow::isProvablyWithin(const LinearExpr &index, const LinearExpr &size,
                                 Operation *op) {
   return isProvablyNonNegative(index, op) &&

@@ -30,10 +30,10 @@ static void canonicalize(OpPassManager &passes) {
   program.addPass(createCSEPass());
 }
 
-static void parallelizeLoops(OpPassManager &program, bool gpu) {
+static void parallelizeLoops(OpPassManager &program, bool gpu, bool isLastTry) {
   program.addPass(createFoldConditionsPass());
   addSimplification(program);
-  program.addPass(createParallelizeLoopsPass({gpu}));
+  program.addPass(createParallelizeLoopsPass({gpu, isLastTry}));
   program.addPass(createCanonicalizerPass());
   program.addPass(createPromoteScalarsPass());
   addSimplification(program);
@@ -50,16 +50,19 @@ static void optimize(OpPassManager &program, bool gpu) {
   program.addPass(createPromoteScalarsPass());
   addSimplification(program);
   program.addPass(createSplitLiveRangesPass());
-  program.addPass(createFusePass());
+  program.addPass(createFusePass({/*siblings=*/false}));
   program.addPass(createHoistInvariantsPass());
 
   // Loops that are maps.
   program.addPass(createSplitLiveRangesPass());
-  parallelizeLoops(program, gpu);
+  parallelizeLoops(program, gpu, /*isLastTry=*/!gpu);
   if (gpu) {
+    program.addPass(createCarryValuesPass());
+    program.addPass(createPromoteScalarsPass());
+    program.addPass(createCanonicalizerPass());
     program.addPass(createSplitScansPass());
     program.addPass(createCanonicalizerPass());
-    parallelizeLoops(program, gpu);
+    parallelizeLoops(program, gpu, /*isLastTry=*/true);
   }
   program.addPass(createResolveHazardsPass());
   program.addPass(createFlattenMapsPass());
@@ -93,6 +96,7 @@ static void schedule(OpPassManager &passes, bool gpu,
   if (gpu && widths.empty()) {
     program.addPass(createMakeResidentPass());
     program.addPass(createShareSweepsPass());
+    program.addPass(createForwardValuesPass());
   }
   program.addPass(createSpecializePass({gpu, llvm::to_vector(widths)}));
   program.addPass(createSplitReductionsPass({gpu}));

@@ -13,6 +13,7 @@
 
 #include "TileFlow/Dialect/Dataflow/LinearExpr.h"
 
+#include "llvm/ADT/DenseSet.h"
 #include "llvm/ADT/MapVector.h"
 
 namespace mlir::tileflow {
@@ -70,7 +71,7 @@ public:
   bool writesAnything() const;
 
   /// Whether the op has memory effects that no df access describes.
-  bool isOpaque() const { return opaque; }
+  bool isOpaque() const { return hasUnknownEffects || !wholeArrays.empty(); }
 
   /// Whether `test` holds for some pair of an access here and one in `other`,
   /// to the same array, of which at least one writes.
@@ -87,8 +88,13 @@ public:
   bool conflictsWith(const AccessSummary &other) const;
 
 private:
+  void addEffects(Operation *op);
+  bool mayChangeWhole(Value array) const;
+
   llvm::MapVector<Value, Accesses> arrays;
-  bool opaque = false;
+  /// The roots of the arrays that other ops, such as library calls, may change.
+  llvm::SmallDenseSet<Value, 2> wholeArrays;
+  bool hasUnknownEffects = false;
 };
 
 /// Whether two accesses may touch the same element.
@@ -105,10 +111,6 @@ bool mayDiffer(const Access &a, Value aIndex, const Access &b, Value bIndex);
 /// scope of both is the loop.
 bool mayPrecede(const Access &a, const Access &b);
 
-/// The values of `write.getIndices()` at which the write surely stores the
-/// element that `read`, which lies outside its scope, reads.
-std::optional<Subscripts> findWriter(const Access &write, const Access &read);
-
 /// How a write may reach a read in the same scope.
 struct Reach {
   /// From earlier in the same point of every map around both.
@@ -123,6 +125,9 @@ std::optional<LinearExpr> getMargin(Value condition);
 
 /// Whether `expr >= 0` whenever `op` runs.
 bool isProvablyNonNegative(const LinearExpr &expr, Operation *op);
+
+/// Whether, whenever `op` runs, all expressions of some case are at least 0.
+bool isProvablyAny(ArrayRef<Subscripts> cases, Operation *op);
 
 /// Whether `0 <= index < size` whenever `op` runs.
 bool isProvablyWithin(const LinearExpr &index, const LinearExpr &size,

@@ -13,6 +13,8 @@ class KernelPass<string name> : Pass<name, "::mlir::tileflow::tile::KernelOp">;
 
 defvar gpuOption = Option<"gpu", "gpu", "bool", "true",
                           "Schedule for a GPU rather than a CPU">;
+defvar siblingsOption = Option<"siblings", "siblings", "bool", "true",
+    "Also merge maps of which neither feeds the other">;
 
 //===----------------------------------------------------------------------===//
 // Preparation
@@ -32,6 +34,10 @@ def InlineTaskletsPass : ProgramPass<"df-inline-tasklets"> {
 
 def FoldConditionsPass : ProgramPass<"df-fold-conditions"> {
   let summary = "Fold the comparisons of indices that their ranges decide";
+  let description = [{
+    A comparison by which a loop keeps its greatest or least value becomes a
+    maximum or minimum, which may pick the other of +0 and -0.
+  }];
 }
 
 def SplitLiveRangesPass : ProgramPass<"df-split-live-ranges"> {
@@ -102,7 +108,8 @@ def ParallelizeLoopsPass : ProgramPass<"df-parallelize-loops"> {
     Accumulations into carried values become reductions, and those into arrays
     become updates. A remark gives the reason for each loop that stays.
   }];
-  let options = [gpuOption];
+  let options = [gpuOption, Option<"report", "report", "bool", "true",
+                                   "Give the remarks">];
 }
 
 def SplitScansPass : ProgramPass<"df-split-scans"> {
@@ -123,7 +130,7 @@ def SinkLoopsPass : ProgramPass<"df-sink-loops"> {
 }
 
 def CarryValuesPass : ProgramPass<"df-carry-values"> {
-  let summary = "Keep what the iterations of a kernel's loop share in scalars";
+  let summary = "Keep what the iterations of a thread's loop share in scalars";
 }
 
 def HoistInvariantsPass : ProgramPass<"df-hoist-invariants"> {
@@ -146,12 +153,12 @@ def MergeMapsPass : ProgramPass<"df-merge-maps"> {
     A map also merges into a row kernel over its leading indices, and becomes
     an inner map there.
   }];
-  let options = [Option<"siblings", "siblings", "bool", "true",
-                        "Also merge maps of which neither feeds the other">];
+  let options = [siblingsOption];
 }
 
 def FusePass : ProgramPass<"df-fuse"> {
   let summary = "Inline producers and merge maps until nothing changes";
+  let options = [siblingsOption];
 }
 
 //===----------------------------------------------------------------------===//

@@ -39,6 +39,7 @@ static size_t countMapsAndTransients(func::FuncOp function) {
 
 namespace {
 struct Fuse : tileflow::impl::FusePassBase<Fuse> {
+  using Base::Base;
   void runOnOperation() override {
     func::FuncOp function = getOperation();
     auto runUntilStable = [&](OpPassManager &passes) {
@@ -50,13 +51,15 @@ struct Fuse : tileflow::impl::FusePassBase<Fuse> {
       } while (countMapsAndTransients(function) < before);
     };
 
-    for (bool siblings : {false, true}) {
+    for (bool withSiblings : {false, true}) {
+      if (withSiblings && !siblings)
+        return;
       OpPassManager passes(func::FuncOp::getOperationName());
       for (bool recompute : {false, true}) {
         passes.addPass(createInlineProducersPass({recompute}));
         addSimplification(passes);
       }
-      passes.addPass(createMergeMapsPass({siblings}));
+      passes.addPass(createMergeMapsPass({withSiblings}));
       passes.addPass(createPromoteScalarsPass());
       addSimplification(passes);
       runUntilStable(passes);

@@ -11,6 +11,8 @@
 
 #include "Rewriting.h"
 
+#include "TileFlow/Analysis/Coverage.h"
+
 #include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 

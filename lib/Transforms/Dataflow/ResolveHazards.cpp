@@ -10,6 +10,9 @@ namespace mlir::tileflow {
 using namespace mlir;
 using namespace mlir::tileflow;
 
+/// Marks a scatter that only the last point for each element makes.
+static constexpr StringLiteral kOrderedAttr = "df.ordered";
+
 /// The start and the length of the part of a dimension that `reads` may touch.
 static std::pair<Value, Value> createSpan(OpBuilder &builder, df::MapOp map,
                                           ArrayRef<Access> reads, unsigned dim,
@@ -156,13 +159,16 @@ static void orderScatter(df::MapOp map, const Access &write) {
                                     winner, createOrdinal(builder, map)));
 }
 
-static void orderScatters(df::MapOp map) {
+static void orderScatters(df::MapOp map, SetVector<Operation *> &ordered) {
   for (const auto &[root, accesses] : AccessSummary(map))
     for (const Access &access : accesses) {
       auto write = dyn_cast<df::WriteOp>(access.op);
-      if (write && isDefinedInside(write.getValue(), map) &&
-          access.isScatter() && mayCross(access, access, map.getRank()))
+      if (write && !write->hasAttr(kOrderedAttr) &&
+          isDefinedInside(write.getValue(), map) && access.isScatter() &&
+          mayCross(access, access, map.getRank())) {
         orderScatter(map, access);
+        ordered.insert(write);
+      }
     }
 }
 
@@ -173,7 +179,11 @@ struct ResolveHazards : tileflow::impl::ResolveHazardsPassBase<ResolveHazards> {
     getOperation().walk<WalkOrder::PreOrder>(
         [&](df::MapOp map) { maps.push_back(map); });
     llvm::for_each(maps, snapshotCrossedReads);
-    llvm::for_each(llvm::reverse(maps), orderScatters);
+    SetVector<Operation *> ordered;
+    for (df::MapOp map : llvm::reverse(maps))
+      orderScatters(map, ordered);
+    for (Operation *write : ordered)
+      write->setAttr(kOrderedAttr, UnitAttr::get(&getContext()));
   }
 };
 } // namespace

@@ -10,6 +10,8 @@
 
 #include "Rewriting.h"
 
+#include "TileFlow/Analysis/Coverage.h"
+
 namespace mlir::tileflow {
 #define GEN_PASS_DEF_SPLITLIVERANGESPASS
 #include "TileFlow/Transforms/Passes.h.inc"
@@ -21,7 +23,7 @@ using namespace mlir::tileflow;
 namespace {
 class Splitter {
 public:
-  explicit Splitter(Value array) : array(array) {}
+  explicit Splitter(Value array);
   void splitWithin(Block *block);
 
 private:
@@ -32,15 +34,24 @@ private:
   void rename(ArrayRef<Operation *> ops) const;
 
   Value array;
+  /// The accesses that each op held at first.
+  DenseMap<Operation *, SmallVector<df::AccessOpInterface, 2>> held;
 };
 } // namespace
 
-AccessSummary::Accesses Splitter::getAccesses(Operation *op) const {
-  AccessSummary::Accesses accesses;
+Splitter::Splitter(Value array) : array(array) {
+  Operation *owner = array.getParentBlock()->getParentOp();
   for (Operation *user : array.getUsers())
     if (auto access = dyn_cast<df::AccessOpInterface>(user))
-      if (op->isAncestor(user))
-        accesses.emplace_back(access, op);
+      for (Operation *op = user; op != owner; op = op->getParentOp())
+        held[op].push_back(access);
+}
+
+AccessSummary::Accesses Splitter::getAccesses(Operation *op) const {
+  AccessSummary::Accesses accesses;
+  for (df::AccessOpInterface access : held.lookup(op))
+    if (access.getArray() == array)
+      accesses.emplace_back(access, op);
   return accesses;
 }
 
@@ -74,18 +85,13 @@ bool Splitter::isSelfContained(ArrayRef<Operation *> ops) const {
     if (overwrites(op))
       return true;
     AccessSummary::Accesses accesses = getAccesses(op);
-    bool isCovered = llvm::all_of(accesses, [&](const Access &read) {
-      return !read.reads() || llvm::any_of(writes, [&](const Access &write) {
-        return findWriter(write, read).has_value();
-      });
-    });
-    if (!isCovered && (op->getNumRegions() == 0 ||
-                       llvm::any_of(op->getRegions(), [&](Region &region) {
-                         return !region.empty() && !isSelfContained(getUsersIn(
-                                                       &region.front(), array));
-                       })))
+
+    llvm::copy_if(accesses, std::back_inserter(writes),
+                  std::mem_fn(&Access::writes));
+    if (llvm::any_of(accesses, [&](const Access &read) {
+          return read.reads() && !isCovered(read, writes, op->getBlock());
+        }))
       return false;
-    writes.append(accesses);
   }
   return true;
 }
@@ -125,8 +131,8 @@ void Splitter::splitWithin(Block *block) {
         !isa<BlockArgument>(array) || llvm::none_of(range, [&](Operation *op) {
           return llvm::any_of(getAccesses(op), std::mem_fn(&Access::reads));
         });
-    if (pays && isSelfContained(range) &&
-        (!rest.empty() || (!isOwn && isDeadAtEnd(block))))
+    if (pays && (!rest.empty() || !isOwn) && isSelfContained(range) &&
+        (!rest.empty() || isDeadAtEnd(block)))
       rename(range);
   }
 }

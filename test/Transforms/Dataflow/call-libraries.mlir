@@ -112,17 +112,5 @@ func.func @these_stay_maps(%A: !m, %B: !m, %C: !m, %x: memref<?xf32>, %zero: f32
       df.write %s, %C[%i, %j] : !m
     }
   }
-  // The host does not launch this one.
-  df.scope {
-    df.map (%i, %j) in (%n, %n) {
-      %s = df.map (%k) in (%n) reduce(addf %zero : f32) {
-        %a = df.read %A[%i, %k] : !m
-        %b = df.read %B[%k, %j] : !m
-        %0 = arith.mulf %a, %b : f32
-        df.yield %0 : f32
-      }
-      df.write %s, %C[%i, %j] : !m
-    }
-  } {df.resident}
   return
 }

@@ -3,9 +3,10 @@
 
 // CHECK-LABEL: @largest_size_for_each_point
 // CHECK: %[[LAST:.*]] = arith.addi %arg0, %c-1
-// CHECK: %T = df.transient "T"(%arg0, %[[LAST]]) : memref<?x?xf32>
-// CHECK: df.map
-// CHECK-NEXT: df.write %{{.*}}, %T[%i, 0]
+// CHECK: scf.for
+// CHECK: %T = df.transient "T"(%[[PART:.*]], %[[LAST]]) : memref<?x?xf32>
+// CHECK-NEXT: df.map (%i) in (%[[PART]])
+// CHECK: df.write %{{.*}}, %T[%i, 0]
 func.func @largest_size_for_each_point(%n: index, %x: f32) {
   df.map (%i) in (%n) {
     %T = df.transient "T"(%i) : memref<?xf32>

@@ -24,11 +24,15 @@ func.func @updates_become_a_reduction(%A: memref<?x?xf32>, %S: memref<?xf32>, %n
 // CHECK-NEXT: df.read %s[]
 func.func @array_contents_stay_off_the_host(%A: memref<?xf32>, %n: index) {
   %s = df.transient "s"() : memref<f32>
-  %first = df.read %A[0] : memref<?xf32>
-  df.write %first, %s[] : memref<f32>
-  df.map (%i) in (%n) {
-    %x = df.read %s[] : memref<f32>
-    df.write %x, %A[%i] : memref<?xf32>
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  scf.for %t = %c0 to %n step %c1 {
+    df.map (%i) in (%n) {
+      %x = df.read %s[] : memref<f32>
+      df.write %x, %A[%i] : memref<?xf32>
+    }
+    %next = df.read %A[%t] : memref<?xf32>
+    df.write %next, %s[] : memref<f32>
   }
   return
 }

@@ -2,7 +2,7 @@
 
 // CHECK-LABEL: @shift_reads_a_copy
 // CHECK: %[[COPY:.*]] = df.transient
-// CHECK: df.write %{{.*}}, %[[COPY]][%i]
+// CHECK: df.write %{{.*}}, %[[COPY]][%[[START:.*]] + %i]
 // CHECK: df.read %[[COPY]][%i + 1]
 func.func @shift_reads_a_copy(%A: memref<?xf32>, %n: index) {
   df.map (%i) in (%n) {

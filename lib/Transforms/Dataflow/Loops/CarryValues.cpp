@@ -1,8 +1,9 @@
 //===- CarryValues.cpp - Recurrences in registers -------------------------===//
 //
-// In the loops of a kernel, an element that every iteration works on lives in a
-// private scalar, and so does one that an iteration reads after the one before
-// had its value. df-promote-scalars then turns these into carried values.
+// In a loop that one thread runs, an element that every iteration works on
+// lives in a private scalar, and so does one that an iteration reads after the
+// one before had its value. df-promote-scalars then turns these into carried
+// values.
 //
 //===----------------------------------------------------------------------===//
 
@@ -132,7 +133,7 @@ namespace {
 struct CarryValues : tileflow::impl::CarryValuesPassBase<CarryValues> {
   void runOnOperation() override {
     getOperation().walk([](scf::ForOp loop) {
-      if (!loop->getParentOfType<df::MapOp>() ||
+      if ((!loop->getParentOfType<df::MapOp>() && holds<df::MapOp>(loop)) ||
           !getIndexRange(loop.getInductionVar()))
         return;
       auto keepOne = [&] {

@@ -20,6 +20,9 @@ namespace mlir::tileflow {
 using namespace mlir;
 using namespace mlir::tileflow;
 
+/// LLVM and ptxas take more than linear time over one long function.
+static constexpr size_t kMaxKernels = 24;
+
 /// Expressions, known before a loop, of which any one being at least 0 shows
 /// that `condition` holds throughout it.
 static Subscripts getWitnesses(Value condition, Operation *loop) {
@@ -64,11 +67,17 @@ static Value removeChecks(OpBuilder &builder, Operation *loop) {
 static std::string findObstacle(Operation *loop) {
   if (AccessSummary(loop).isOpaque())
     return "it calls a library";
+  if (getOutermostMaps(loop).size() > kMaxKernels)
+    return "it has too many kernels to compile as one";
   if (llvm::any_of(getHostOps<df::AssertOp>(loop), [&](df::AssertOp check) {
         return isDefinedInside(check.getCondition(), loop) &&
                getWitnesses(check.getCondition(), loop).empty();
       }))
     return "it makes a check that must stop the program";
+  // Only the host hears of a failed check, after which the loop might not end.
+  if (!getHostOps<scf::WhileOp>(loop).empty() &&
+      llvm::any_of(getOutermostMaps(loop), holds<df::AssertOp>))
+    return "a check in one of its kernels must be able to end it";
   if (!isPredictable(loop) ||
       !llvm::all_of(getHostOps<df::TransientOp>(loop), [&](auto transient) {
         return getExpandedSizes(transient, loop).has_value();

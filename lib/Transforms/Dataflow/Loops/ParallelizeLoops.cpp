@@ -225,11 +225,12 @@ struct ParallelizeLoops
       if (!getIndexRange(loop.getInductionVar()) || isScheduled(loop) ||
           isMemoryEffectFree(loop))
         continue;
+
       Parallelizer parallelizer(loop, gpu);
       std::string obstacle = parallelizer.findObstacle();
       if (obstacle.empty())
         parallelizer.convert();
-      else
+      else if (report)
         remarkMissed(loop, "parallelize-loops",
                      "this loop runs in order: " + obstacle);
     }

@@ -163,7 +163,8 @@ static void splitScan(scf::ForOp loop, BlockArgument carried,
   });
   IRRewriter rewriter(builder);
   (void)runRegionDCE(rewriter, terms->getRegions());
-  if (AccessSummary(loop).mayChange(AccessSummary(terms)) ||
+  if (holds<df::TransientOp>(terms) ||
+      AccessSummary(loop).mayChange(AccessSummary(terms)) ||
       llvm::any_of(getInputs(terms),
                    [&](Value input) { return isDefinedInside(input, loop); }))
     return terms.erase();
