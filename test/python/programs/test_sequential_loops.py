@@ -1,0 +1,102 @@
+"""A loop around kernels is one resident kernel while they are small, and else the host's."""
+
+import re
+
+import dace
+import numpy as np
+import pytest
+from harness import check, compiled, copies
+from samples import Samples
+
+import tileflow
+
+N = dace.symbol("N")
+vector = dace.int64[N]
+
+
+def whole(*shape):
+    return Samples().whole(*shape, dtype=np.int64)
+
+
+def launches():
+    """How often the last call on sim launched each kernel."""
+    return {name: traffic.launches for name, traffic in tileflow.sim_traffic().items()}
+
+
+def assert_one_resident_launch():
+    assert [count for name, count in launches().items() if name.endswith("_loop")] == [1]
+    assert set(launches().values()) == {1}
+
+
+def exchange(a: vector, b: vector, steps: dace.int64):
+    for t in range(steps):
+        b[1:] = a[:-1] - a[1:] + t
+        a[:-1] = b[1:] + b[:-1]
+
+
+def test_no_steps_change_nothing(target):
+    for steps in (0, -1):
+        check(target, exchange, *whole(2, 40), steps)
+
+
+# One block, and several with a barrier across the grid.
+@pytest.mark.parametrize("size", [40, 9000])
+def test_small_kernels_are_resident(size, target):
+    check(target, exchange, *whole(2, size), 12)
+    if target == "sim":
+        assert_one_resident_launch()
+
+
+def test_the_host_launches_large_kernels(target):
+    check(target, exchange, *whole(2, 300_000), 2)
+    if target == "sim":
+        assert list(launches().values()) == [2, 2]
+
+
+def spread(a: vector, b: vector):
+    while np.min(a) < 90:
+        b[0] = a[0]
+        b[1:] = np.maximum(a[1:], a[:-1])
+        a[:] = b + 7
+
+
+def test_a_loop_that_data_ends_is_resident(target):
+    for size in (1, 40):
+        check(target, spread, *whole(2, size))
+    if target == "sim":
+        assert_one_resident_launch()
+
+
+def branches(a: vector, b: vector, steps: dace.int64):
+    for t in range(steps):
+        if a[t] > 0:
+            a[:] = b - a
+        else:
+            b[1:] = a[:-1] + b[t]
+
+
+def test_branches_on_data_are_resident(target):
+    check(target, branches, *whole(2, 40), 12)
+    if target == "sim":
+        assert_one_resident_launch()
+
+
+def test_an_index_out_of_range_is_still_an_error(target):
+    for memory in copies(target, *whole(2, 10), 11):
+        with pytest.raises(tileflow.CheckError, match="out of range"):
+            memory.call(compiled(target, branches))
+
+
+def scale_by_elements(a: vector, b: vector):
+    first = a[0] * 2
+    a[:] = a * first - np.sum(b)
+    b[:] = b + a[N - 1] + first
+
+
+def test_scalars_stay_on_the_device(target):
+    for size in (1, 300):
+        check(target, scale_by_elements, *whole(2, size))
+    ir = compiled(target, scale_by_elements).ir("df")
+    assert "df.read" in ir
+    # The host's ops are those directly in the function.
+    assert not re.search(r"^ {4}%\S+ = df\.read", ir, re.MULTILINE)
