@@ -90,11 +90,9 @@ bool Access::isIndirect() const {
   return false;
 }
 
-bool Access::isScatter() const {
-  auto write = dyn_cast<df::WriteOp>(op);
-  if (!write)
-    return false;
-  SetVector<Value> inputs(llvm::from_range, write.getMapOperands());
+bool Access::dependsOnData() const {
+  SetVector<Value> inputs(llvm::from_range,
+                          cast<df::AccessOpInterface>(op).getMapOperands());
   for (size_t next = 0; next < inputs.size(); ++next) {
     Operation *source = inputs[next].getDefiningOp();
     if (!source || !scope->isProperAncestor(source))

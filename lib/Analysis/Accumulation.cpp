@@ -119,6 +119,11 @@ bool Matcher::isTotal(Value value) {
                isTotal(select.getTrueValueMutable()) &&
                isTotal(select.getFalseValueMutable());
       })
+      .Case([&](arith::IndexCastOp cast) {
+        return (cast.getType().isInteger(64) ||
+                cast.getIn().getType().isInteger(64)) &&
+               isTotal(cast.getInMutable());
+      })
       .Case([&](scf::IfOp branch) {
         return isFree(branch.getCondition()) &&
                isTotal(branch.thenYield()->getOpOperand(position)) &&

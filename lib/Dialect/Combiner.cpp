@@ -29,7 +29,8 @@ Value tileflow::createIdentity(OpBuilder &builder, Location loc,
     return arith::getIdentityValue(combiner, type, builder, loc);
   // Adding +0 would turn -0 into +0, and so does not fold away.
   auto pair = dyn_cast<ComplexType>(type);
-  TypedAttr zero = builder.getFloatAttr(pair ? pair.getElementType() : type, -0.0);
+  TypedAttr zero =
+      builder.getFloatAttr(pair ? pair.getElementType() : type, -0.0);
   if (!pair)
     return arith::ConstantOp::create(builder, loc, zero);
   return complex::ConstantOp::create(builder, loc, type,

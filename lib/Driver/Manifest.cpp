@@ -211,8 +211,12 @@ void Manifest::describeKernels(ModuleOp module) {
 LogicalResult Manifest::observe(ModuleOp module, Stage stage) {
   if (stage == Stage::Canonical || stage == Stage::Dataflow)
     findInPlacePairs(module);
-  if (stage == Stage::Canonical)
+  if (stage == Stage::Canonical) {
+    copyable = *inPlace;
     return describeArguments(module);
+  }
+  if (stage == Stage::Tile && getProgram(module)->hasAttr(df::kReorderedAttr))
+    inPlace->clear();
   if (stage == Stage::Dataflow)
     for (auto [argument, description] :
          llvm::zip(getProgram(module).getArguments(), arguments))
@@ -231,6 +235,11 @@ std::string Manifest::toJSON() {
       if (position == input || position == output)
         twins.push_back(*arguments[input + output - position].get("name"));
     argument["may_be"] = std::move(twins);
+    json::Array writers;
+    for (auto [input, output] : copyable)
+      if (position == input && !inPlace->count({input, output}))
+        writers.push_back(*arguments[output].get("name"));
+    argument["copied_if"] = std::move(writers);
     allArguments.push_back(json::Object(argument));
   }
   for (auto &[kernelName, kernel] : kernels) {

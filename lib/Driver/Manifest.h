@@ -42,6 +42,8 @@ private:
   std::vector<llvm::json::Object> arguments;
   /// Positions of an input and an output that may be one array.
   std::optional<std::set<std::pair<unsigned, unsigned>>> inPlace;
+  /// Those for which the source means the same as with a copy of the input.
+  std::set<std::pair<unsigned, unsigned>> copyable;
   llvm::MapVector<StringAttr, Kernel> kernels;
   /// By the name of the variant they concern, if any.
   std::map<std::string, Lines> remarks;

@@ -23,7 +23,7 @@ static void canonicalize(OpPassManager &passes) {
   passes.addPass(createVerifyProgramPass());
   OpPassManager &program = passes.nest<func::FuncOp>();
   program.addPass(createCanonicalizerPass());
-  program.addPass(createSplitLiveRangesPass());
+  program.addPass(createSplitLiveRangesPass({/*arguments=*/false}));
   program.addPass(createPromoteScalarsPass());
   program.addPass(createCanonicalizerPass());
   program.addPass(createHoistScalarsPass());
@@ -55,6 +55,7 @@ static void optimize(OpPassManager &program, bool gpu) {
 
   // Loops that are maps.
   program.addPass(createSplitLiveRangesPass());
+  program.addPass(createRecognizeExtremaPass());
   parallelizeLoops(program, gpu, /*isLastTry=*/!gpu);
   if (gpu) {
     program.addPass(createCarryValuesPass());

@@ -6,6 +6,11 @@
 
 using namespace tileflow::runtime;
 
+/// Up to this size a block may stand idle or part empty, so that a loop of
+/// quick kernels need not acquire any. A larger one is held only for its
+/// contents.
+static constexpr size_t maxSpareBytes = size_t(16) << 20;
+
 /// Leaves at most 16 sizes between one power of two and the next, so that a
 /// transient that grows with a loop seldom needs a new block.
 static size_t roundUpToSizeClass(size_t bytes) {
@@ -38,6 +43,7 @@ Status TileFlowCall::allocate(int64_t bytes, void **address) {
   Block *best = nullptr;
   for (Block &block : workspace)
     if (!block.inUse && block.bytes >= size && block.bytes / 4 <= size &&
+        block.bytes - size <= maxSpareBytes &&
         (!best || block.bytes < best->bytes))
       best = &block;
   if (best) {
@@ -46,11 +52,11 @@ Status TileFlowCall::allocate(int64_t bytes, void **address) {
     return TILEFLOW_OK;
   }
 
-  if (Status status = returnIdleBlocksBelow(size))
+  if (Status status = returnIdleBlocks(size))
     return status;
   workspace.reserve(workspace.size() + 1);
   if (acquireBlock(size, address)) {
-    if (Status status = returnIdleBlocksBelow(SIZE_MAX))
+    if (Status status = returnIdleBlocks(SIZE_MAX))
       return status;
     if (Status status = acquireBlock(size, address))
       return status;
@@ -65,10 +71,12 @@ void TileFlowCall::release(void *address) {
       block.inUse = false;
 }
 
-Status TileFlowCall::returnIdleBlocksBelow(size_t bytes) {
+Status TileFlowCall::returnIdleBlocks(size_t bytes) {
   auto idle = std::partition(
-      workspace.begin(), workspace.end(),
-      [&](const Block &block) { return block.inUse || block.bytes >= bytes; });
+      workspace.begin(), workspace.end(), [&](const Block &block) {
+        return block.inUse ||
+               (block.bytes >= bytes && block.bytes <= maxSpareBytes);
+      });
   if (idle == workspace.end())
     return TILEFLOW_OK;
   if (Status status = issueDeferred())

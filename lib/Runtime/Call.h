@@ -59,7 +59,8 @@ private:
     bool inUse;
   };
 
-  Status returnIdleBlocksBelow(size_t bytes);
+  /// Returns those that are smaller than `bytes`, or too large to spare.
+  Status returnIdleBlocks(size_t bytes);
 
   std::vector<Block> workspace;
 };

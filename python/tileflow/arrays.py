@@ -32,6 +32,10 @@ class Library(ABC):
     def allocator(self, like: Any, shape: tuple[int, ...], dtype: str) -> Allocator:
         """Return a function that makes dense arrays on the device of `like`."""
 
+    def copy(self, array: Any) -> Any:
+        """Return an equal array in new memory, or `array` itself if the library has no way to."""
+        return array
+
     def geometry_code(self, view: View) -> str:
         """Return expressions in the array `{0}` that tell `view` from any other, address aside."""
         return ""
@@ -75,6 +79,9 @@ class _NumPy(Library):
     def allocator(self, like: Any, shape: tuple[int, ...], dtype: str) -> Allocator:
         return functools.partial(np.empty, shape, numpy_dtype(dtype))
 
+    def copy(self, array: Any) -> Any:
+        return array.copy(order="K")
+
 
 class _PyTorch(Library):
     address_code = "{0}.data_ptr()"
@@ -112,6 +119,9 @@ class _PyTorch(Library):
             torch.empty, shape, dtype=getattr(torch, dtype), device=like.device
         )
 
+    def copy(self, array: Any) -> Any:
+        return array.detach().clone()
+
     def stream_getter(self, array: Any) -> Callable[[int], int]:
         # The public current_stream builds an object, which takes as long as a launch.
         getter: Callable[[int], int] = sys.modules["torch"]._C._cuda_getCurrentRawStream
@@ -143,6 +153,10 @@ class _CuPy(Library):
                 return cupy.empty(shape, element)
 
         return allocate
+
+    def copy(self, array: Any) -> Any:
+        with array.device:
+            return array.copy(order="K")
 
     def stream_getter(self, array: Any) -> Callable[[int], int]:
         current_stream = sys.modules["cupy"].cuda.get_current_stream

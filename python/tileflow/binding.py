@@ -90,6 +90,19 @@ class Binding:
         results = tuple(self.arrays[p.name] for p in self.manifest.with_role("result"))
         return results[0] if len(results) == 1 else results or None
 
+    def copy_inputs(self, manifest: Manifest) -> bool:
+        """Copy the inputs that a build's kernels would overwrite too soon, and tell if any are."""
+        views = self.views
+        inputs = [
+            parameter
+            for parameter in manifest.parameters
+            if any(views[parameter.name].is_same_array(views[n]) for n in parameter.copied_if)
+        ]
+        for parameter in inputs:
+            name = parameter.name
+            self._add_array(parameter, self.libraries[name].copy(self.arrays[name]))
+        return bool(inputs)
+
     def _add_array(self, parameter: Parameter, array: Any) -> None:
         name, library = parameter.name, arrays.library_of(array)
         is_number = isinstance(array, int | float | complex | np.generic)

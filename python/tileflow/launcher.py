@@ -27,6 +27,7 @@ class Launcher:
     def run(self, binding: Binding) -> bool:
         """Run the program, and tell whether it used all arrays in place."""
         parameters = self.build.manifest.parameters
+        has_copies = binding.copy_inputs(self.build.manifest)
         overlap.check(parameters, binding.views)
         stream, *others = self._streams(binding)
 
@@ -47,7 +48,8 @@ class Launcher:
             if others or not all(binding.libraries[n].follows_stream for n in binding.on_gpu):
                 stream.synchronize()
             staging.hand_back()
-        return all(view.address == binding.views[name].address for name, view in views.items())
+        is_unmoved = all(view.address == binding.views[n].address for n, view in views.items())
+        return is_unmoved and not has_copies
 
     def _streams(self, binding: Binding) -> list[Stream]:
         """Return the streams on which the arrays are in use, with the one to run on first."""

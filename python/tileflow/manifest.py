@@ -23,6 +23,7 @@ class Parameter:
     written: bool
     needs_contents: bool
     may_be: frozenset[str]
+    copied_if: frozenset[str] = frozenset()
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
@@ -42,6 +43,7 @@ class Parameter:
             written=fields.get("written", False),
             needs_contents=fields.get("needs_contents", True),
             may_be=frozenset(fields.get("may_be", ())),
+            copied_if=frozenset(fields.get("copied_if", ())),
         )
 
     @property

@@ -46,8 +46,8 @@ struct Access {
   /// Whether a subscript varies in the scope other than linearly with indices.
   bool isIndirect() const;
 
-  /// Whether it is a write whose subscripts depend on what the scope reads.
-  bool isScatter() const;
+  /// Whether a subscript depends on what the scope reads.
+  bool dependsOnData() const;
 
   Operation *op;
   Operation *scope;

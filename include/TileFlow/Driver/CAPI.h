@@ -48,8 +48,10 @@ typedef struct TileFlowReply TileFlowReply;
 ///      "used": true,           false if the program has no use for it
 ///      "written": false,
 ///      "needs_contents": true, false if no old element is read or survives
-///      "may_be": ["C"]}],      arguments that may be this very array: the same
+///      "may_be": ["C"],        arguments that may be this very array: the same
 ///                              address, shape, strides and dtype
+///      "copied_if": ["D"]}],   others that may be, if a copy is passed for
+///      this
 ///    "kernels": [{
 ///      "name": "scaled_add_0", "lines": ["example.py:9"],
 ///      "reads": ["A"], "writes": ["C"],

@@ -34,10 +34,6 @@ def InlineTaskletsPass : ProgramPass<"df-inline-tasklets"> {
 
 def FoldConditionsPass : ProgramPass<"df-fold-conditions"> {
   let summary = "Fold the comparisons of indices that their ranges decide";
-  let description = [{
-    A comparison by which a loop keeps its greatest or least value becomes a
-    maximum or minimum, which may pick the other of +0 and -0.
-  }];
 }
 
 def SplitLiveRangesPass : ProgramPass<"df-split-live-ranges"> {
@@ -47,6 +43,8 @@ def SplitLiveRangesPass : ProgramPass<"df-split-live-ranges"> {
     private to the loop's body. Contents that are overwritten unread, of an
     argument too, go to a transient that canonicalisation removes.
   }];
+  let options = [Option<"arguments", "arguments", "bool", "true",
+                        "Also remove dead stores to arguments">];
 }
 
 def HoistScalarsPass : ProgramPass<"df-hoist-scalars"> {
@@ -101,6 +99,13 @@ def SinkReadsPass : ProgramPass<"df-sink-reads"> {
 //===----------------------------------------------------------------------===//
 // Loops
 //===----------------------------------------------------------------------===//
+
+def RecognizeExtremaPass : ProgramPass<"df-recognize-extrema"> {
+  let summary = "Turn `if x > best: best = x` in a loop into a maximum";
+  let description = [{
+    The maximum or minimum may pick the other of +0 and -0.
+  }];
+}
 
 def ParallelizeLoopsPass : ProgramPass<"df-parallelize-loops"> {
   let summary = "Turn loops outside maps into maps";

@@ -17,6 +17,9 @@ namespace mlir::tileflow {
 using namespace mlir;
 using namespace mlir::tileflow;
 
+/// Bounds the grid that is assumed of a kernel which nothing launches.
+static constexpr size_t kMaxUnlaunchedRank = 64;
+
 static int32_t getThreads(tile::KernelOp kernel) {
   return kernel.getWarps() ? *kernel.getWarps() * tile::kWarpSize : 1;
 }
@@ -47,6 +50,11 @@ static LogicalResult convertKernel(tile::KernelOp kernel,
   if (!llvm::all_equal(llvm::map_range(launches, getGridRank)))
     return kernel.emitOpError("is launched on grids of different ranks");
   size_t gridRank = launches.empty() ? 1 : getGridRank(launches.front());
+  if (launches.empty())
+    kernel.walk([&](tile::BlockIndexOp index) {
+      gridRank = std::clamp<size_t>(index.getDimension() + 1, gridRank,
+                                    kMaxUnlaunchedRank);
+    });
 
   ImplicitLocOpBuilder builder(kernel.getLoc(), kernel);
   auto module =

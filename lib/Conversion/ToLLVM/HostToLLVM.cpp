@@ -39,7 +39,7 @@ private:
   void returnOnFailure(Value status);
   Value getScratch(int64_t slots);
   Value getKernel(gpu::LaunchFuncOp launch, gpu::GPUFuncOp kernel);
-SmallVector<Value> markIterations(func::FuncOp program);
+  SmallVector<Value> markIterations(func::FuncOp program);
 
   void lower(gpu::LaunchFuncOp launch);
   Value lower(df::TransientOp transient);
@@ -185,10 +185,11 @@ void HostLowering::lower(gpu::LaunchFuncOp launch) {
   auto kernel =
       builder.symbols.lookup<gpu::GPUModuleOp>(launch.getKernelModuleName())
           .lookupSymbol<gpu::GPUFuncOp>(launch.getKernelName());
-  returnOnFailure(
-      callRuntime(kernel->hasAttr(tile::kResidentAttr) ? "tileflow_launch_resident" : "tileflow_launch",
-                  {getKernel(launch, kernel), builder.toInt64(launch.getGridSizeX()),
-                   slots, builder.getInt(parameters.size())}));
+  returnOnFailure(callRuntime(
+      kernel->hasAttr(tile::kResidentAttr) ? "tileflow_launch_resident"
+                                           : "tileflow_launch",
+      {getKernel(launch, kernel), builder.toInt64(launch.getGridSizeX()), slots,
+       builder.getInt(parameters.size())}));
 }
 
 Value HostLowering::lower(df::TransientOp transient) {

@@ -150,16 +150,15 @@ void KernelLowering::lowerForHost(Operation *op, Value block) {
 static void lowerGridBarrier(LLVMBuilder &builder, tile::GridBarrierOp barrier,
                              Value counter) {
   builder.moveTo(barrier);
+  gpu::BarrierOp::create(builder);
   LLVM::InlineAsmOp::create(builder, TypeRange(), counter, R"({
     .reg .pred p;
     .reg .b32 blocks, own, before, now;
-    bar.sync 0;
     mov.b32 blocks, %nctaid.x;
-    setp.eq.b32 p, blocks, 1;
-    @p bra.uni DONE;
     mov.b32 own, %tid.x;
-    setp.ne.b32 p, own, 0;
-    @p bra WAIT;
+    setp.eq.b32 p, blocks, 1;
+    setp.ne.or.b32 p, own, 0, p;
+    @p bra DONE;
     mov.b32 own, %ctaid.x;
     setp.eq.b32 p, own, 0;
     sub.u32 own, 0x80000001, blocks;
@@ -170,13 +169,12 @@ static void lowerGridBarrier(LLVMBuilder &builder, tile::GridBarrierOp barrier,
     xor.b32 now, now, before;
     setp.ge.s32 p, now, 0;
     @p bra POLL;
-  WAIT:
-    barrier.sync 0;
   DONE:
   })",
                             "l,~{memory}", /*has_side_effects=*/true,
                             /*is_align_stack=*/false, LLVM::TailCallKind::None,
                             nullptr, nullptr);
+  gpu::BarrierOp::create(builder);
   barrier.erase();
 }
 

@@ -129,7 +129,8 @@ LogicalResult LaunchOp::verifySymbolUses(SymbolTableCollection &symbols) {
   if (!kernel)
     return emitOpError("names ") << getKernelAttr() << ", which is no kernel";
   if (auto caller = (*this)->getParentOfType<KernelOp>();
-      caller && (kernel.getResident() || kernel.getWarps() != caller.getWarps()))
+      caller &&
+      (kernel.getResident() || kernel.getWarps() != caller.getWarps()))
     return emitOpError("is in a kernel, so it needs one that is not resident "
                        "and has as many warps");
   if (kernel.getResident() && getGrid().size() != 1)

@@ -545,6 +545,7 @@ void LibraryCalls::create() {
 
   auto attempt = scf::IfOp::create(builder, builder.getI1Type(), guard,
                                    /*withElseRegion=*/true);
+  attempt->setAttr(kProductAttr, builder.getUnitAttr());
   builder.setInsertionPointToStart(attempt.thenBlock());
   scf::YieldOp::create(builder, update ? createUpdate(*update, alphas.front())
                                        : createThroughTransients(alphas));

@@ -67,7 +67,7 @@ static bool haveCompatibleNests(df::MapOp first, df::MapOp second,
   if (first.getRank() != second.getRank())
     return dependent && first.getNumResults() + second.getNumResults() == 0 &&
            isRowKernel(first.getRank() < second.getRank() ? first : second) &&
- !isMatrixProduct(first) && !isMatrixProduct(second);
+           !isMatrixProduct(first) && !isMatrixProduct(second);
   SmallVector<df::MapOp> ours = getOutermostMaps(first),
                          theirs = getOutermostMaps(second);
   if (ours.empty() || theirs.empty() ||

@@ -132,9 +132,10 @@ static void dropDeviceValues(func::FuncOp function, SetVector<Value> &slots) {
   }
   slots.remove_if([&](Value slot) {
     return fromDevice.contains(slot) &&
-           llvm::any_of(getUsersIn(slot.getParentBlock(), slot), [&](Operation *op) {
-             return isChangedIn(op, slot) && holds<df::MapOp>(op);
-           });
+           llvm::any_of(getUsersIn(slot.getParentBlock(), slot),
+                        [&](Operation *op) {
+                          return isChangedIn(op, slot) && holds<df::MapOp>(op);
+                        });
   });
 }
 
@@ -211,9 +212,10 @@ static void dropIdleValues(scf::ForOp loop) {
   for (BlockArgument carried : loop.getRegionIterArgs()) {
     OpOperand *end = loop.getTiedLoopYieldedValue(carried);
     std::function<bool(OpOperand &)> isIdle = [&](OpOperand &use) {
-      return &use == end || (wouldOpBeTriviallyDead(use.getOwner()) &&
-                             llvm::hasSingleElement(use.getOwner()->getUses()) &&
-                             isIdle(*use.getOwner()->use_begin()));
+      return &use == end ||
+             (wouldOpBeTriviallyDead(use.getOwner()) &&
+              llvm::hasSingleElement(use.getOwner()->getUses()) &&
+              isIdle(*use.getOwner()->use_begin()));
     };
     if (loop.getTiedLoopResult(carried).use_empty() &&
         llvm::all_of(carried.getUses(), isIdle))

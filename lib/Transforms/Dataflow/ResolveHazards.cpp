@@ -164,7 +164,7 @@ static void orderScatters(df::MapOp map, SetVector<Operation *> &ordered) {
     for (const Access &access : accesses) {
       auto write = dyn_cast<df::WriteOp>(access.op);
       if (write && !write->hasAttr(kOrderedAttr) &&
-          isDefinedInside(write.getValue(), map) && access.isScatter() &&
+          isDefinedInside(write.getValue(), map) && access.dependsOnData() &&
           mayCross(access, access, map.getRank())) {
         orderScatter(map, access);
         ordered.insert(write);

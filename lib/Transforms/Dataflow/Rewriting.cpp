@@ -161,6 +161,12 @@ Value tileflow::createIsNonEmpty(OpBuilder &builder, scf::ForOp loop) {
                                loop.getLowerBound(), loop.getUpperBound());
 }
 
+Value tileflow::createIndexCast(OpBuilder &builder, Value value, Type type) {
+  return value.getType() == type
+             ? value
+             : arith::IndexCastOp::create(builder, value.getLoc(), type, value);
+}
+
 Value tileflow::createZero(OpBuilder &builder, Location loc, Type type) {
   if (isa<ComplexType>(type))
     return createIdentity(builder, loc, Combiner::addf, type);

@@ -13,6 +13,10 @@
 
 namespace mlir::tileflow {
 
+/// Marks the branch that tries a library for matrix products, and gives whether
+/// the generated kernel can be skipped.
+inline constexpr StringLiteral kProductAttr = "df.product";
+
 /// The operands of `op`, and the outside values that its regions use.
 SetVector<Value> getInputs(Operation *op);
 
@@ -77,6 +81,9 @@ SmallVector<Op> getHostOps(Operation *root) {
 
 /// Numbers the kernels of a program, unless they have names.
 void nameKernels(func::FuncOp program);
+
+/// Casts to or from an index, unless the value has the type already.
+Value createIndexCast(OpBuilder &builder, Value value, Type type);
 
 /// Whether a loop runs at all.
 Value createIsNonEmpty(OpBuilder &builder, scf::ForOp loop);

@@ -147,6 +147,8 @@ static void join(Operation *first, Operation *second) {
     return;
 
   first->moveBefore(second);
+  first->getParentOfType<func::FuncOp>()->setAttr(
+      df::kReorderedAttr, UnitAttr::get(first->getContext()));
   Block *body = columns->inner.getBody();
   OpBuilder builder(other->kernel == first ? &body->front() : &body->back());
   IRMapping mapping;

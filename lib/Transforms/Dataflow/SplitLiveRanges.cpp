@@ -140,8 +140,11 @@ void Splitter::splitWithin(Block *block) {
 namespace {
 struct SplitLiveRanges
     : tileflow::impl::SplitLiveRangesPassBase<SplitLiveRanges> {
+  using Base::Base;
   void runOnOperation() override {
-    SmallVector<Value> arrays(getOperation().getArguments());
+    SmallVector<Value> arrays;
+    if (arguments)
+      llvm::append_range(arrays, getOperation().getArguments());
     llvm::append_range(arrays, getHostOps<df::TransientOp>(getOperation()));
     for (Value array : arrays)
       if (isa<MemRefType>(array.getType()) &&

@@ -216,7 +216,9 @@ struct SplitReductions
     getOperation().walk(widenAccumulators);
     for (df::MapOp kernel : getOutermostMaps(getOperation()))
       if (df::MapOp reduction =
-              kernel.getWidths() && !kernel->getParentOfType<df::ResidentOp>() ? getSplittable(kernel) : nullptr)
+              kernel.getWidths() && !kernel->getParentOfType<df::ResidentOp>()
+                  ? getSplittable(kernel)
+                  : nullptr)
         Splitter(kernel, reduction, gpu).split();
   }
 };

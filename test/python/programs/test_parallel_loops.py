@@ -234,3 +234,81 @@ def total_from_a_private_row(A: matrix, B: matrix):
 
 def test_a_running_total_whose_terms_pass_through_a_temporary(target):
     check_matrices(target, total_from_a_private_row)
+
+
+def nested_count(a: vector, b: vector, k: vector):
+    hits = 0
+    for i in range(N):
+        for j in range(10):
+            if a[i] * j < b[i]:
+                hits += 1
+    k[0] = hits
+
+
+def extremes(a: vector, b: vector, k: vector):
+    low, high = a[0], b[0]
+    for i in range(N):
+        if a[i] < low:
+            low = a[i]
+        if high <= b[i]:
+            high = b[i]
+    k[0] = low * 1000 + high
+
+
+@pytest.mark.parametrize("function", [nested_count, extremes])
+def test_conditional_reductions_are_maps(function, target):
+    check_vectors(target, function)
+    assert "scf.for" not in compiled(target, function).ir("df")
+
+
+def greatest(x: dace.float64[N]):
+    best = x[0]
+    for i in range(N):
+        if x[i] > best:
+            best = x[i]
+    return best
+
+
+@pytest.mark.parametrize("values", [[1, np.nan, 3, 2], [np.nan, 1], [-np.inf, np.nan]])
+def test_a_comparison_passes_over_nan_unless_it_starts_from_one(values, target):
+    check(target, greatest, np.array(values, np.float64))
+
+
+def sum_through_the_array(a: vector, b: vector, k: vector):
+    for i in range(1, N):
+        a[i] = a[i - 1] + b[i]
+
+
+def test_a_running_total_in_an_array_is_a_scan_on_a_gpu(target):
+    check_vectors(target, sum_through_the_array)
+    ir = compiled(target, sum_through_the_array).ir("df")
+    assert ('df.transient "prefix"' in ir) == (target != "cpu")
+
+
+def convolve(x: dace.float64[N], y: dace.float64[20]):
+    for i in range(N):
+        for j in range(N):
+            y[i + j] += x[i] * x[j]
+
+
+def test_a_sum_that_would_need_atomics_keeps_its_order(target):
+    check(target, convolve, np.arange(9.0), np.ones(20))
+    assert "tile.atomic" not in compiled(target, convolve).ir("tile")
+
+
+def there_and_back(a: matrix, b: matrix):
+    scratch = np.empty(N, np.int64)
+    for i in range(N):
+        scratch[0] = a[i, 0]
+        for j in range(1, N):
+            scratch[j] = a[i, j] - scratch[j - 1]
+        for j in range(N):
+            b[i, j] = scratch[N - 1 - j]
+
+
+def test_the_scratch_array_of_a_recurrence_is_private(target):
+    for size in (1, 2, 37):
+        check(target, there_and_back, *Samples().whole(2, size, size, dtype=np.int64))
+    # One loop is left, over the parts that fit the budget for private arrays.
+    program = compiled(target, there_and_back)
+    assert host_loops(program) == program.ir("df").count("df.parts") == 1

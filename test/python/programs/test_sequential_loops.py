@@ -9,6 +9,7 @@ from harness import check, compiled, copies
 from samples import Samples
 
 import tileflow
+from tileflow.launches import launch_counts
 
 N = dace.symbol("N")
 vector = dace.int64[N]
@@ -100,3 +101,57 @@ def test_scalars_stay_on_the_device(target):
     assert "df.read" in ir
     # The host's ops are those directly in the function.
     assert not re.search(r"^ {4}%\S+ = df\.read", ir, re.MULTILINE)
+
+
+def scatter_by_segments(a: vector, b: vector, starts: vector, rows: vector):
+    for j in range(N - 1):
+        weight = a[j] % 5
+        first = starts[j]
+        last = starts[j + 1]
+        for p in range(first, last):
+            a[rows[p]] += b[p] * weight
+
+
+def test_ranges_from_data_are_resident(target):
+    a, b = whole(2, 30)
+    starts, rows = np.sort(np.abs(a) % 31), np.abs(b) % 30
+    check(target, scatter_by_segments, a, b, starts, rows)
+    if target == "sim":
+        assert_one_resident_launch()
+    starts[-1] = 31
+    for memory in copies(target, a, b, starts, rows):
+        with pytest.raises(tileflow.CheckError, match="out of range"):
+            memory.call(compiled(target, scatter_by_segments))
+
+
+def products_in_order(a: dace.float64[N, N], factors: dace.float64[5, N, N]):
+    for t in range(5):
+        a[:] = a @ factors[t]
+
+
+def test_small_matrix_products_are_resident(target):
+    check(target, products_in_order, np.eye(4), whole(5, 4, 4) % 3.0)
+    if target == "sim":
+        assert_one_resident_launch()
+
+
+def shift_repeatedly(a: vector, steps: dace.int64):
+    for _ in range(steps):
+        a[1:] = a[:-1] + 1
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("size", [100, 1 << 20])
+def test_a_loop_holds_no_more_memory_after_many_calls(size):
+    cupy = pytest.importorskip("cupy")
+    program, a = compiled("cuda", shift_repeatedly), cupy.zeros(size, np.int64)
+    before, pools = launch_counts(), set()
+    for _ in range(1000):
+        program(a, 80)
+        tileflow.synchronize()
+        pools.add(tileflow.devices()[0].workspace_reserved_bytes)
+    assert a[-1] == min(size - 1, 80_000)
+    assert len(pools) == 1
+    counts = launch_counts().since(before)
+    assert counts.instantiated < 20
+    assert (counts.replayed > 1000) == (size > 100)

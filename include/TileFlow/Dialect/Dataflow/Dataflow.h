@@ -24,6 +24,10 @@ inline constexpr StringLiteral kSymbolAttr = "df.symbol";
 inline constexpr StringLiteral kResultAttr = "df.result";
 inline constexpr StringLiteral kUnitDimAttr = "df.unit_dim";
 
+/// Marks a program in which scheduling has fused kernels, so that what its df
+/// form said about passing one array twice no longer holds.
+inline constexpr StringLiteral kReorderedAttr = "df.reordered";
+
 /// The attributes by which scheduling names a kernel and each of its variants.
 inline constexpr StringLiteral kKernelAttr = "df.kernel";
 inline constexpr StringLiteral kVariantAttr = "df.variant";

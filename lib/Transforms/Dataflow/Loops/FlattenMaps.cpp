@@ -251,7 +251,7 @@ void Flattener::emit(Block &block, SmallVector<Guard> guards) {
 
 /// Whether a block does well to take a point whole: it reduces rows, and goes
 /// over them again while they are in its cache.
-static bool isRowKernel(df::MapOp map) {
+static bool revisitsRows(df::MapOp map) {
   SmallVector<df::MapOp> inner = getOutermostMaps(map);
   return isRowwise(map) && !holds<df::TransientOp>(map) &&
          llvm::any_of(inner, [](df::MapOp m) { return m.getNumResults(); }) &&
@@ -262,7 +262,7 @@ static bool isRowKernel(df::MapOp map) {
 
 SmallVector<df::MapOp> Flattener::run() {
   if (map.getNumResults() || isScheduled(map) || map.getRank() == 0 ||
-      getOutermostMaps(map).empty() || isRowKernel(map))
+      getOutermostMaps(map).empty() || revisitsRows(map))
     return {};
   findPieces(*map.getBody());
   auto isJoinable = [&](Operation *op) {

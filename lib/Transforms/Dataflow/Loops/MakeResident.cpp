@@ -8,6 +8,7 @@
 
 #include "../PrivateArrays.h"
 #include "../Tiling.h"
+#include "ResidentChecks.h"
 #include "ResidentCost.h"
 
 #include "TileFlow/Analysis/Contiguity.h"
@@ -23,66 +24,33 @@ using namespace mlir::tileflow;
 /// LLVM and ptxas take more than linear time over one long function.
 static constexpr size_t kMaxKernels = 24;
 
-/// Expressions, known before a loop, of which any one being at least 0 shows
-/// that `condition` holds throughout it.
-static Subscripts getWitnesses(Value condition, Operation *loop) {
-  if (auto either = condition.getDefiningOp<arith::OrIOp>()) {
-    Subscripts witnesses = getWitnesses(either.getLhs(), loop);
-    witnesses.append(getWitnesses(either.getRhs(), loop));
-    return witnesses;
-  }
-  if (std::optional<LinearExpr> margin = getMargin(condition))
-    if (std::optional<LinearExpr> deficit = getUpperBound(*margin * -1, loop))
-      return {*deficit * -1};
-  return {};
-}
-
-/// Removes the checks that the host would make in a loop. Returns a condition
-/// under which they all hold.
-static Value removeChecks(OpBuilder &builder, Operation *loop) {
-  Location loc = loop->getLoc();
-  auto constant = [&](bool value) -> Value {
-    return arith::ConstantOp::create(builder, loc, builder.getBoolAttr(value));
-  };
-  Value all = constant(true);
-  for (df::AssertOp check : getHostOps<df::AssertOp>(loop)) {
-    Value any = check.getCondition();
-    if (isDefinedInside(any, loop)) {
-      any = constant(false);
-      for (const LinearExpr &witness : getWitnesses(check.getCondition(), loop))
-        any = builder.createOrFold<arith::OrIOp>(
-            loc,
-            arith::CmpIOp::create(builder, loc, arith::CmpIPredicate::sge,
-                                  witness.materialize(builder, loc),
-                                  LinearExpr().materialize(builder, loc)),
-            any);
+/// Leaves each matrix product to its generated kernel. If that is slow, the
+/// estimate of the time says so.
+static void removeProducts(Operation *loop) {
+  for (scf::IfOp attempt : getHostOps<scf::IfOp>(loop))
+    if (attempt->hasAttr(kProductAttr)) {
+      OpBuilder builder(attempt);
+      attempt.getResult(0).replaceAllUsesWith(
+          createZero(builder, attempt.getLoc(), builder.getI1Type()));
+      attempt.erase();
     }
-    all = builder.createOrFold<arith::AndIOp>(loc, any, all);
-    check.erase();
-  }
-  return all;
 }
 
 /// Why a loop cannot run on the device; empty if it can.
 static std::string findObstacle(Operation *loop) {
+  SmallVector<df::MapOp> kernels = getOutermostMaps(loop);
   if (AccessSummary(loop).isOpaque())
     return "it calls a library";
-  if (getOutermostMaps(loop).size() > kMaxKernels)
+  if (kernels.size() > kMaxKernels)
     return "it has too many kernels to compile as one";
-  if (llvm::any_of(getHostOps<df::AssertOp>(loop), [&](df::AssertOp check) {
-        return isDefinedInside(check.getCondition(), loop) &&
-               getWitnesses(check.getCondition(), loop).empty();
-      }))
-    return "it makes a check that must stop the program";
   // Only the host hears of a failed check, after which the loop might not end.
   if (!getHostOps<scf::WhileOp>(loop).empty() &&
-      llvm::any_of(getOutermostMaps(loop), holds<df::AssertOp>))
-    return "a check in one of its kernels must be able to end it";
-  if (!isPredictable(loop) ||
-      !llvm::all_of(getHostOps<df::TransientOp>(loop), [&](auto transient) {
-        return getExpandedSizes(transient, loop).has_value();
-      }))
-    return "sizes in it are not known before it runs";
+      llvm::any_of(kernels, holds<df::AssertOp>))
+    return "a failed check must be able to end it";
+  for (df::TransientOp transient : getHostOps<df::TransientOp>(loop))
+    if (!getExpandedSizes(transient, loop))
+      return "the size of '" + transient.getName().str() +
+             "' is not known before it runs";
   return {};
 }
 
@@ -115,26 +83,29 @@ static SmallVector<Value> passResults(Operation *loop,
     }
     Value slot = df::createTransient(builder, loc, "value", result.getType());
     builder.setInsertionPoint(resident.getBody()->getTerminator());
-    createMap(builder, loc, {},
-              [&, value = result](ValueRange) {
-                df::createWrite(builder, loc, value, slot);
-              })
-        ->setDiscardableAttrs(
-            getOutermostMaps(loop).back()->getDiscardableAttrDictionary());
+    createMap(builder, loc, {}, [&, value = result](ValueRange) {
+      df::createWrite(builder, loc, value, slot);
+    });
     builder.setInsertionPointAfter(resident);
     values.push_back(df::createRead(builder, loc, slot));
   }
   return values;
 }
 
-static void addResidentCopy(Operation *loop) {
+static LogicalResult addResidentCopy(Operation *loop) {
   OpBuilder builder(loop);
   Location loc = loop->getLoc();
   Operation *copy = builder.clone(*loop);
-  for (df::MapOp kernel : getOutermostMaps(copy))
-    chooseResidentWidths(kernel);
   builder.setInsertionPoint(copy);
+  removeProducts(copy);
   Value isSafe = removeChecks(builder, copy);
+  if (std::string obstacle = findObstacle(copy); !obstacle.empty()) {
+    copy->erase();
+    remarkMissed(loop, "make-resident",
+                 "the host drives this loop: " + obstacle);
+    return failure();
+  }
+  llvm::for_each(getOutermostMaps(copy), chooseResidentWidths);
   Placement placement = choosePlacement(builder, copy);
   placement.isResident =
       builder.createOrFold<arith::AndIOp>(loc, placement.isResident, isSafe);
@@ -155,12 +126,29 @@ static void addResidentCopy(Operation *loop) {
   scf::YieldOp::create(builder, loc, results);
   hoistTransients(copy, resident);
 
+  // Kernels that were added here count as part of the loop's first.
+  Attribute first = getOutermostMaps(loop).front()->getAttr(df::kKernelAttr);
   for (df::MapOp kernel : getOutermostMaps(resident)) {
     chooseResidentWidths(kernel);
+    if (!kernel->hasAttr(df::kKernelAttr))
+      kernel->setAttr(df::kKernelAttr, first);
     kernel->setAttr(df::kVariantAttr, builder.getStringAttr("resident"));
     kernel->setAttr(
         df::kWhenAttr,
         builder.getStringAttr("its loop is quicker as one resident kernel"));
+  }
+  return success();
+}
+
+/// Takes the outermost loops that can be resident.
+static void addResidentCopies(Block &block) {
+  for (Operation &op : llvm::make_early_inc_range(block)) {
+    if (isa<df::MapOp, df::ResidentOp>(op) || !holds<df::MapOp>(&op) ||
+        (isa<LoopLikeOpInterface>(op) && !isScheduled(&op) &&
+         !op.hasAttr(kPartsAttr) && succeeded(addResidentCopy(&op))))
+      continue;
+    for (Region &region : op.getRegions())
+      llvm::for_each(region, addResidentCopies);
   }
 }
 
@@ -168,23 +156,7 @@ namespace {
 struct MakeResident : tileflow::impl::MakeResidentPassBase<MakeResident> {
   void runOnOperation() override {
     nameKernels(getOperation());
-    SmallVector<Operation *> loops;
-    getOperation().walk<WalkOrder::PreOrder>([&](Operation *op) {
-      if (isa<df::MapOp, df::ResidentOp>(op))
-        return WalkResult::skip();
-      if (!isa<LoopLikeOpInterface>(op) || !holds<df::MapOp>(op) ||
-          isScheduled(op) || op->hasAttr(kPartsAttr))
-        return WalkResult::advance();
-      std::string obstacle = findObstacle(op);
-      if (obstacle.empty()) {
-        loops.push_back(op);
-        return WalkResult::skip();
-      }
-      remarkMissed(op, "make-resident",
-                   "the host drives this loop: " + obstacle);
-      return WalkResult::advance();
-    });
-    llvm::for_each(loops, addResidentCopy);
+    llvm::for_each(getOperation().getBody(), addResidentCopies);
   }
 };
 } // namespace

@@ -60,7 +60,9 @@ void Parallelizer::findUpdates(ArrayRef<Access> accesses) {
   for (const Access &write : accesses)
     for (const Access &read : accesses) {
       if (!isa<df::WriteOp>(write.op) || !isa<df::ReadOp>(read.op) ||
-          read.array != write.array || read.subscripts != write.subscripts ||
+          read.array != write.array ||
+          getElementTypeOrSelf(read.array).isIndex() ||
+          read.subscripts != write.subscripts ||
           read.op->getBlock() != write.op->getBlock() ||
           !read.op->isBeforeInBlock(write.op))
         continue;
@@ -108,7 +110,8 @@ bool Parallelizer::seesOwnWrite(const Access &read) const {
 /// Whether df-resolve-hazards can find the last iteration to make a write, by
 /// running the body ahead without its writes.
 bool Parallelizer::canBeOrdered(const Access &write) const {
-  return write.isScatter() && write.getIndices().size() == 1 &&
+  return isa<df::WriteOp>(write.op) && write.dependsOnData() &&
+         write.getIndices().size() == 1 &&
          write.op->getParentOfType<LoopLikeOpInterface>() == loop &&
          loop->getNumResults() == 0 && llvm::none_of(summary, [&](auto &entry) {
            return llvm::any_of(entry.second, [&](const Access &read) {
@@ -117,11 +120,20 @@ bool Parallelizer::canBeOrdered(const Access &write) const {
          });
 }
 
-/// Whether points may meet as these accesses of two iterations do. Scatters
-/// need atomics, which on a CPU cost more than the other cores give.
+/// Whether points may meet as these accesses of two iterations do. Atomics cost
+/// a CPU more than its other cores give. They also make a floating-point sum
+/// vary from run to run, which only a scatter may.
 bool Parallelizer::isAllowed(const Access &earlier, const Access &later) const {
-  if (std::optional<Combiner> combiner = getCombiner(earlier))
-    return combiner == getCombiner(later) && (gpu || !earlier.isIndirect());
+  if (std::optional<Combiner> combiner = getCombiner(earlier)) {
+    Value index = scf::ForOp(loop).getInductionVar();
+    bool isExact = combiner != Combiner::addf && combiner != Combiner::mulf;
+    if (combiner != getCombiner(later))
+      return false;
+    if (earlier.isIndirect() || later.isIndirect())
+      return gpu &&
+             (isExact || earlier.dependsOnData() || later.dependsOnData());
+    return !(earlier.uses(index) && later.uses(index)) || (gpu && isExact);
+  }
   if (!earlier.writes())
     return !seesOwnWrite(earlier) &&
            LinearExpr(scf::ForOp(loop).getStep()).isConstant();
@@ -149,7 +161,7 @@ std::string Parallelizer::findObstacle() {
   for (auto [start, end] :
        llvm::zip(loop.getRegionIterArgs(), *loop.getYieldedValuesMutable())) {
     std::optional<Accumulation> sum = matchAccumulation(start, end);
-    if (!sum || sum->isObserved || start.getType().isIndex())
+    if (!sum || sum->isObserved)
       return "each iteration needs a value from the one before";
     combiners.push_back(sum->combiner);
   }
@@ -194,24 +206,34 @@ void Parallelizer::convert() {
       loc,
       (LinearExpr(loop.getUpperBound()) - begin).materialize(rewriter, loc),
       step);
-  auto map =
-      df::MapOp::create(rewriter, loc, count, loop.getInitArgs(), combiners);
+  // An index has no combiners.
+  auto toCombinable = [&](Value value) {
+    return value.getType().isIndex()
+               ? createIndexCast(rewriter, value, rewriter.getI64Type())
+               : value;
+  };
+  auto map = df::MapOp::create(
+      rewriter, loc, count,
+      llvm::map_to_vector(loop.getInitArgs(), toCombinable), combiners);
+  for (auto [old, result] : llvm::zip(loop.getResults(), map.getResults()))
+    old.replaceAllUsesWith(createIndexCast(rewriter, result, old.getType()));
   rewriter.setInsertionPoint(map.getYield());
   Value offset =
       rewriter.createOrFold<arith::MulIOp>(loc, map.getIndices()[0], step);
   SmallVector<Value> arguments{
       (begin + LinearExpr(offset)).materialize(rewriter, loc)};
-  if (Type type = loop.getInductionVar().getType(); !type.isIndex())
-    arguments[0] =
-        arith::IndexCastOp::create(rewriter, loc, type, arguments[0]);
-  for (auto [combiner, type] : llvm::zip(combiners, loop.getResultTypes()))
+  for (auto [combiner, type] : llvm::zip(combiners, map.getResultTypes()))
     arguments.push_back(createIdentity(rewriter, loc, combiner, type));
+  for (auto [argument, type] :
+       llvm::zip(arguments, loop.getBody()->getArgumentTypes()))
+    argument = createIndexCast(rewriter, argument, type);
 
   Operation *yield = loop.getBody()->getTerminator();
   rewriter.inlineBlockBefore(loop.getBody(), map.getYield(), arguments);
-  map.getYield()->setOperands(yield->getOperands());
+  map.getYield()->setOperands(
+      llvm::map_to_vector(yield->getOperands(), toCombinable));
   yield->erase();
-  rewriter.replaceOp(loop, map);
+  loop.erase();
 }
 
 namespace {

@@ -45,13 +45,6 @@ static bool isKnown(Value value, Operation *loop) {
                       [&](Value operand) { return isKnown(operand, loop); });
 }
 
-bool tileflow::isPredictable(Operation *loop) {
-  return llvm::all_of(getOutermostMaps(loop), [&](df::MapOp kernel) {
-    return llvm::all_of(kernel.getExtents(),
-                        [&](Value extent) { return isKnown(extent, loop); });
-  });
-}
-
 static bool isReplayed(Operation *loop) {
   return llvm::all_of(getOutermostMaps(loop), [&](df::MapOp kernel) {
     return llvm::all_of(getInputs(kernel), [&](Value input) {
@@ -137,6 +130,11 @@ Value Estimator::count(Value extent, int64_t width) {
 }
 
 Value Estimator::countTiles(df::MapOp map) {
+  // Data may make a kernel of any size, which the whole grid copes with best.
+  if (!map->getParentOfType<df::MapOp>() &&
+      !llvm::all_of(map.getExtents(),
+                    [&](Value extent) { return isKnown(extent, loop); }))
+    return constant(kBlocks);
   Value tiles = constant(1);
   for (auto [position, extent] : llvm::enumerate(map.getExtents()))
     tiles = multiply(

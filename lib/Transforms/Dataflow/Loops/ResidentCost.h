@@ -12,10 +12,7 @@ struct Placement {
   Value isResident, blocks;
 };
 
-/// Whether the sizes of the kernels in a loop are known before it runs.
-bool isPredictable(Operation *loop);
-
-/// Estimates the time of a predictable loop as launches, as one block and as a
+/// Estimates the time of a loop as launches, as one block and as a
 /// grid of blocks. Its kernels have the widths for a resident kernel.
 Placement choosePlacement(OpBuilder &builder, Operation *loop);
 

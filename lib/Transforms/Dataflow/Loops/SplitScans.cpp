@@ -121,12 +121,6 @@ static std::optional<int64_t> getGreatest(Value value) {
   return isa<arith::AddIOp>(op) ? *a + *b : std::max(*a, *b);
 }
 
-static Value convert(OpBuilder &builder, Value value, Type type) {
-  return value.getType() == type
-             ? value
-             : arith::IndexCastOp::create(builder, value.getLoc(), type, value);
-}
-
 /// Makes the loop read one of its carried values from an array of prefixes.
 static void splitScan(scf::ForOp loop, BlockArgument carried,
                       Combiner combiner) {
@@ -142,19 +136,20 @@ static void splitScan(scf::ForOp loop, BlockArgument carried,
   df::WriteOp store;
   df::MapOp terms = createMap(builder, loc, count, [&](ValueRange indices) {
     IRMapping mapping;
-    mapping.map(
-        loop.getInductionVar(),
-        convert(builder,
-                (begin + LinearExpr(indices[0])).materialize(builder, loc),
-                loop.getInductionVar().getType()));
+    mapping.map(loop.getInductionVar(),
+                createIndexCast(
+                    builder,
+                    (begin + LinearExpr(indices[0])).materialize(builder, loc),
+                    loop.getInductionVar().getType()));
     // The term must turn out not to need any other carried value.
     for (Value other : loop.getRegionIterArgs())
       mapping.map(other, other);
-    mapping.map(
-        Value(carried),
-        convert(builder, createIdentity(builder, loc, combiner, type), own));
+    mapping.map(Value(carried),
+                createIndexCast(builder,
+                                createIdentity(builder, loc, combiner, type),
+                                own));
     Value term = recompute(builder, end->get(), loop, mapping);
-    store = df::createWrite(builder, loc, convert(builder, term, type),
+    store = df::createWrite(builder, loc, createIndexCast(builder, term, type),
                             prefixes, LinearExpr(indices[0]));
   });
   terms.walk([&](Operation *op) {
@@ -174,7 +169,7 @@ static void splitScan(scf::ForOp loop, BlockArgument carried,
   OpOperand *init = loop.getTiedLoopInit(carried);
   auto afterInit = [&](Value value) {
     return createCombination(builder, loc, combiner, init->get(),
-                             convert(builder, value, own));
+                             createIndexCast(builder, value, own));
   };
   loop.getTiedLoopResult(carried).replaceAllUsesWith(
       afterInit(df::createRead(builder, loc, total)));
@@ -186,9 +181,9 @@ static void splitScan(scf::ForOp loop, BlockArgument carried,
   // elements that it has yet to read.
   if (std::optional<int64_t> step = getGreatest(store.getValue());
       step && combiner == Combiner::addi && type.isInteger(64))
-    prefix =
-        arith::MinUIOp::create(builder, loc, convert(builder, prefix, index),
-                               (done * *step).materialize(builder, loc));
+    prefix = arith::MinUIOp::create(builder, loc,
+                                    createIndexCast(builder, prefix, index),
+                                    (done * *step).materialize(builder, loc));
   carried.replaceAllUsesWith(afterInit(prefix));
   end->set(carried);
 }
