@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
 from dace.frontend.common.einsum import EinsumParser
@@ -19,7 +20,7 @@ from tileflow.mlir import control, factorizations, linalg, reductions, ufuncs, v
 from tileflow.mlir.arrays import Array, apart_from, copy
 from tileflow.mlir.builder import Scalar, Value
 from tileflow.mlir.index import ZERO
-from tileflow.mlir.types import DType
+from tileflow.mlir.types import DType, promote
 
 
 @dataclass(frozen=True)
@@ -180,9 +181,16 @@ def _einsum(call: Call) -> None:
     linalg.einsum(operands, parsed.output, call.result, *call.scales)
 
 
+def _unconverted(call: Call) -> AbstractContextManager[Array]:
+    """The result before the conversion that DaCe may have folded into a factorisation."""
+    dtype = promote(call.result.dtype, *(array.dtype for array in call.inputs.values()))
+    return reductions.accumulator(call.result, dtype, [])
+
+
 def _cholesky(call: Call) -> None:
-    matrix, factor = (_operand(_matrix(a), not call.node.lower) for a in (call.source, call.result))
-    factorizations.cholesky(matrix, factor)
+    with _unconverted(call) as result:
+        matrix, factor = (_operand(_matrix(a), not call.node.lower) for a in (call.source, result))
+        factorizations.cholesky(matrix, factor)
 
 
 def _solve(call: Call) -> None:
@@ -191,11 +199,13 @@ def _solve(call: Call) -> None:
         sides = views.fitted(sides, 1)
     if sides.rank > 2:
         raise call.frame.builder.error("the right-hand sides must be a vector or a matrix")
-    factorizations.solve(matrix, sides, call.result)
+    with _unconverted(call) as result:
+        factorizations.solve(matrix, sides, result)
 
 
 def _inv(call: Call) -> None:
-    factorizations.invert(_matrix(call.source), call.result)
+    with _unconverted(call) as result:
+        factorizations.invert(_matrix(call.source), result)
 
 
 _TRANSLATIONS: dict[type, Callable[[Call], None]] = {

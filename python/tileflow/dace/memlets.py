@@ -103,8 +103,13 @@ class Memlets:
     def _view(self, node: nodes.AccessNode) -> Array:
         frame, b = self._frame, self._b
         found = ordering.viewed(self._state, node)
-        if found is None:
-            raise b.error(f"the view '{node.data}' is not connected to the data that it shows")
+        # A view that only hands on its contents has lost whatever wrote them.
+        is_marked = "views" in node.out_connectors
+        if found is None or not (is_marked or self._state.in_degree(node)):
+            raise b.error(
+                f"the view '{node.data}' is not connected to the data that it shows; if it is the "
+                "flip, rot90 or fft of a slice, compile the @dace.program rather than its SDFG"
+            )
         edge, base = found
         descriptor, shown = node.desc(frame.sdfg), self.array(base)
         dtype = element_type(b, descriptor, node.data)

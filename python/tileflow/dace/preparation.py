@@ -11,7 +11,7 @@ from dace import dtypes
 from dace.sdfg import nodes
 from dace.sdfg.state import SDFGState
 
-from tileflow.dace import library, ordering, raising, structure, versions
+from tileflow.dace import false_views, library, raising, structure, versions
 from tileflow.dace.datatypes import element_type
 from tileflow.dace.locations import node_locations
 from tileflow.dace.outline import Outline
@@ -25,7 +25,7 @@ def prepare(b: Builder, sdfg: dace.SDFG) -> dace.SDFG:
     """`sdfg` itself, or a copy if anything has to change."""
     _check(b, sdfg)
     # DaCe 1 cannot expand a node inside a loop region, so loops are found last.
-    if _unexpanded(sdfg) or _false_views(sdfg):
+    if _unexpanded(sdfg) or false_views.find(sdfg):
         sdfg = _lowered(b, sdfg)
     unstructured = any(
         structure.is_state_machine(block)
@@ -45,8 +45,7 @@ def needs_expansion(sdfg: dace.SDFG) -> bool:
 
 def _lowered(b: Builder, sdfg: dace.SDFG) -> dace.SDFG:
     sdfg = _copy(sdfg)
-    for state, node in _false_views(sdfg):
-        state.sdfg.arrays[node.data] = node.desc(state.sdfg).as_array()
+    false_views.repair(sdfg)
     while pending := _unexpanded(sdfg):
         locations = cache(node_locations)
         for state, node in pending:
@@ -66,17 +65,6 @@ def _nodes(sdfg: dace.SDFG) -> Iterator[tuple[SDFGState, nodes.Node]]:
     for nested in sdfg.all_sdfgs_recursive():
         for state in nested.states():
             yield from ((state, node) for node in state.nodes())
-
-
-def _false_views(sdfg: dace.SDFG) -> list[tuple[SDFGState, nodes.AccessNode]]:
-    """Transients that DaCe's simplification made views of the array they are combined into."""
-    return [
-        (state, node)
-        for state, node in _nodes(sdfg)
-        if ordering.is_view(state, node)
-        and any(edge.src_conn == "views" and edge.data.wcr for edge in state.out_edges(node))
-        and not any(edge.data.wcr for edge in state.in_edges(node))
-    ]
 
 
 def _unexpanded(sdfg: dace.SDFG) -> list[tuple[SDFGState, nodes.LibraryNode]]:

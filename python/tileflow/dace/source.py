@@ -16,7 +16,7 @@ import dace
 from dace.frontend.python.parser import DaceProgram
 from packaging.version import Version
 
-from tileflow.dace import versions
+from tileflow.dace import parser_faults, versions
 from tileflow.errors import ArgumentError, CompileError
 from tileflow.mlir.builder import Location
 
@@ -103,7 +103,8 @@ def _parse(
                 "compile the SDFG that to_sdfg gives for your arguments"
             )
     try:
-        return program.to_sdfg(*args, **kwargs), location
+        with parser_faults.avoided():
+            return program.to_sdfg(*args, **kwargs), location
     except Exception as error:
         name = program.f.__name__
         raise CompileError(f"{location}: DaCe cannot parse '{name}': {error}") from error

@@ -11,6 +11,7 @@ from tileflow.mlir.builder import Scalar
 from tileflow.mlir.casts import convert
 from tileflow.mlir.index import ONE, Index
 from tileflow.mlir.reductions import accumulate, accumulator, sum_type
+from tileflow.mlir.types import promote
 
 
 def product_shape(left: Array, right: Array) -> list[Index]:
@@ -80,7 +81,14 @@ def _contract(
     """Each operand comes with its axes, as positions among the result's and then the depths."""
     b = result.builder
     addend = views.conformed(addend, result.shape)
-    with accumulator(result, sum_type(result.dtype), [array for array, _ in operands]) as total:
+    arrays = [array for array, _ in operands]
+    # DaCe folds the conversion in `C[:] = A @ B` into the product, but it applies to the sum.
+    dtype = result.dtype
+    if any(array.dtype.is_inexact for array in arrays) or not (
+        dtype.is_integer or dtype.is_inexact
+    ):
+        dtype = promote(dtype, *(array.dtype for array in arrays))
+    with accumulator(result, sum_type(dtype), arrays) as total:
         with control.parallel(b, result.shape) as position:
             old = 0 if beta == 0 else ufuncs.call(b, "multiply", addend.read(position), beta)
             total.write(position, old)

@@ -1,0 +1,140 @@
+"""Programs that DaCe's parser or its simplification gets wrong, and TileFlow gets right."""
+
+import dace
+import numpy as np
+import pytest
+from dace.frontend.python.newast import ProgramVisitor
+
+import tileflow
+
+M, N = dace.symbol("M"), dace.symbol("N")
+Matrix, Integers = dace.float64[M, N], dace.int64[M, N]
+
+
+def flips_a_prefix(A: Matrix, B: Integers):
+    for i in range(1, A.shape[1]):
+        A[0, i] = np.sum(np.flip(A[1, :i]) * A[0, :i])
+
+
+def flips_in_place(A: Matrix, B: Integers):
+    for i in range(1, A.shape[1]):
+        A[0, :i] = np.flip(A[0, :i])
+
+
+def flips_a_column(A: Matrix, B: Integers):
+    A[:, 1] = np.flip(A[:, 0])
+
+
+def flips_twice(A: Matrix, B: Integers):
+    row = np.flip(A[0])
+    A[1, 1:] += row[:-1] * np.flip(row)[1:]
+
+
+def rotates_a_slice(A: Matrix, B: Integers):
+    B[1:, :] = np.rot90(A[1:, :], 2) * 8
+
+
+def updates_with_steps(A: Matrix, B: Integers):
+    A[::2, 1::3] += B[::2, 1::3]
+    A[1, ::2] *= A[0, ::2]
+    A[::2, :] -= B[0]
+    A[::3, ::2] += A[1, 1]
+
+
+def updates_an_overlap_with_steps(A: Matrix, B: Integers):
+    A[2::2, :] += A[:-2:2, :]
+
+
+def updates_with_steps_in_a_loop(A: Matrix, B: Integers):
+    for i in range(1, A.shape[0]):
+        A[i, ::2] += A[i - 1, ::2]
+
+
+def updates_with_steps_in_a_map(A: Matrix, B: Integers):
+    for i in dace.map[0:5]:
+        A[i, ::2] += B[i, ::2]
+
+
+def broadcasts_with_steps(A: Matrix, B: Integers):
+    A[::2, ::2] = B[0, ::2]
+    A[1::2, 1::2] = B[1, 1::2]
+
+
+def accumulates_with_steps(A: Matrix, B: Integers):
+    for i in dace.map[0:5]:
+        A[0, 1::2] += B[i, 1::2]
+
+
+def converts_a_truth(A: Matrix, B: Integers):
+    B[:, 0] = np.any(A > 3, axis=1)
+
+
+def converts_a_sum(A: Matrix, B: Integers):
+    B[0] = np.sum(A, axis=0)
+
+
+def converts_a_product(A: Matrix, B: Integers):
+    B[:, 0] = A @ A[0]
+
+
+def converts_a_solution(A: Matrix, B: Integers):
+    B[:2, 0] = np.linalg.solve(A[:2, :2] + np.identity(2), A[2, :2] * 9.7)
+
+
+def converts_an_inverse(A: Matrix, B: Integers):
+    B[:2, :2] = np.linalg.inv((A[:2, :2] + np.identity(2)) / 97)
+
+
+CONVERSIONS = [
+    converts_a_truth,
+    converts_a_sum,
+    converts_a_product,
+    converts_a_solution,
+    converts_an_inverse,
+]
+SLICES = [
+    flips_a_prefix,
+    flips_in_place,
+    flips_a_column,
+    flips_twice,
+    rotates_a_slice,
+    updates_with_steps,
+    updates_an_overlap_with_steps,
+    updates_with_steps_in_a_loop,
+    updates_with_steps_in_a_map,
+    broadcasts_with_steps,
+    accumulates_with_steps,
+]
+
+
+def check(function, source, target):
+    found = (np.arange(35.0).reshape(5, 7) + 1) / 8, np.arange(35).reshape(5, 7)
+    wanted = [array.copy() for array in found]
+    function(*wanted)
+    tileflow.compile(source, target=target)(*found)
+    np.testing.assert_allclose(found, wanted, rtol=1e-12)
+
+
+@pytest.mark.parametrize("function", [*SLICES, *CONVERSIONS])
+def test_a_program_means_what_numpy_means(function, target):
+    check(function, dace.program(function), target)
+
+
+@pytest.mark.parametrize("function", [flips_a_prefix, *CONVERSIONS])
+def test_an_sdfg_that_dace_parsed_alone(function, target):
+    check(function, dace.program(function).to_sdfg(), target)
+
+
+def test_an_sdfg_that_has_lost_its_flip_is_refused():
+    @dace.program
+    def flips_out(A: Matrix, column: dace.float64[M]):
+        column[:] = np.flip(A[:, 0])
+
+    with pytest.raises(tileflow.CompileError, match=r"compile the @dace\.program"):
+        tileflow.compile(flips_out.to_sdfg(), target="cpu")
+
+
+def test_dace_is_left_as_it_was():
+    before = dace.SDFG.add_temp_transient_like, ProgramVisitor._add_aug_assignment
+    tileflow.compile(dace.program(flips_a_column), target="cpu")
+    assert (dace.SDFG.add_temp_transient_like, ProgramVisitor._add_aug_assignment) == before
