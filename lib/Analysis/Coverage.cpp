@@ -2,6 +2,8 @@
 
 #include "TileFlow/Analysis/Coverage.h"
 
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
 using namespace mlir;
 using namespace mlir::tileflow;
 

@@ -16,6 +16,10 @@ using namespace mlir;
 using namespace mlir::tileflow;
 namespace orc = llvm::orc;
 
+/// LLVM takes quadratic time to optimise a long function, and host code of this
+/// length spends its own time in launches.
+static constexpr size_t kMaxOptimizedBlocks = 2000;
+
 static std::unique_ptr<llvm::TargetMachine> createHostMachine() {
   initializeBackEnds();
   auto host = llvm::cantFail(orc::JITTargetMachineBuilder::detectHost());
@@ -59,6 +63,11 @@ FailureOr<std::string> tileflow::emitObject(ModuleOp module) {
     return failure();
   for (auto binary : kernels->getOps<gpu::BinaryOp>())
     embed(binary, *host);
+  if (llvm::Function *entry = host->getFunction(kEntryName);
+      entry && entry->size() > kMaxOptimizedBlocks) {
+    entry->addFnAttr(llvm::Attribute::OptimizeNone);
+    entry->addFnAttr(llvm::Attribute::NoInline);
+  }
   llvm::Linker linker(*host);
   for (auto source : kernels->getOps<gpu::GPUModuleOp>()) {
     std::unique_ptr<llvm::Module> code = translate(source, context, *machine);

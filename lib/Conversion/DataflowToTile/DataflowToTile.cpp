@@ -6,6 +6,8 @@
 #include "TileFlow/Analysis/Contiguity.h"
 #include "TileFlow/Conversion/Passes.h"
 
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+
 namespace mlir::tileflow {
 #define GEN_PASS_DEF_DATAFLOWTOTILEPASS
 #include "TileFlow/Conversion/Passes.h.inc"

@@ -11,6 +11,7 @@
 #include "TileFlow/Dialect/Tile/Tile.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Interfaces/LoopLikeInterface.h"
 
 using namespace mlir;
 using namespace mlir::tileflow;
