@@ -190,7 +190,7 @@ static System getMeetings(const Access &a, const Access &b) {
   // Subscripts of different views of an array say nothing about each other.
   if (a.array != b.array)
     return system;
-  for (auto [our, their] : getEqualIndices(a, b))
+  for (const auto &[our, their] : getEqualIndices(a, b))
     system.addZero(system.subtract(our, aSide, their, bSide));
   return system;
 }
