@@ -30,13 +30,13 @@ static int getDataType(TileFlowElement element) {
 
 namespace {
 /// A handle of one library, on the call's stream, and workspace for it. A
-/// handle serves one thread at a time, and is kept for the next session.
-class Session {
+/// handle serves one thread at a time, and is kept for the next lease.
+class Lease {
 public:
-  Session(TileFlowCall &call, LibraryName name) : call(call), name(name) {}
-  Session(const Session &) = delete;
-  Session &operator=(const Session &) = delete;
-  ~Session();
+  Lease(TileFlowCall &call, LibraryName name) : call(call), name(name) {}
+  Lease(const Lease &) = delete;
+  Lease &operator=(const Lease &) = delete;
+  ~Lease();
 
   Status begin();
   Status allocate(int64_t bytes, void *&address);
@@ -80,7 +80,7 @@ private:
 };
 } // namespace
 
-Status Session::begin() {
+Status Lease::begin() {
   if (Status status = SharedLibrary::open(name, library))
     return status;
   if (Status status = cuda::check(cuda::driver.cuCtxGetId(nullptr, &context),
@@ -102,7 +102,7 @@ Status Session::begin() {
   return status;
 }
 
-Session::~Session() {
+Lease::~Lease() {
   for (void *block : blocks)
     call.release(block);
   if (handle)
@@ -113,14 +113,14 @@ Session::~Session() {
     });
 }
 
-Status Session::allocate(int64_t bytes, void *&address) {
+Status Lease::allocate(int64_t bytes, void *&address) {
   if (Status status = call.allocate(bytes, &address))
     return status;
   blocks.push_back(address);
   return TILEFLOW_OK;
 }
 
-Status Session::joinStream() {
+Status Lease::joinStream() {
   void *stream = nullptr;
   int32_t device = 0;
   if (Status status = call.prepareLibraryCall(&stream, &device))
@@ -135,14 +135,14 @@ bool CUDABackend::suits(const Gemm &gemm, double numCalls) const {
 }
 
 Status CUDABackend::multiply(const Gemm &gemm) {
-  Session session(call, LibraryName::Cublas);
+  Lease lease(call, LibraryName::Cublas);
   void *workspace = nullptr;
-  Status status = session.begin();
+  Status status = lease.begin();
   // Setting the stream resets the workspace, so that comes first.
-  if (status || (status = session.allocate(kGemmWorkspaceBytes, workspace)) ||
-      (status = session.joinStream()) ||
-      (status = session.invoke("cublasSetWorkspace_v2", workspace,
-                               size_t(kGemmWorkspaceBytes))))
+  if (status || (status = lease.allocate(kGemmWorkspaceBytes, workspace)) ||
+      (status = lease.joinStream()) ||
+      (status = lease.invoke("cublasSetWorkspace_v2", workspace,
+                             size_t(kGemmWorkspaceBytes))))
     return status;
 
   Scale alpha(gemm.alpha, gemm.element), beta(gemm.beta, gemm.element);
@@ -154,17 +154,17 @@ Status CUDABackend::multiply(const Gemm &gemm) {
           : kCompute32F;
   const Gemm::Matrix &a = gemm.a, &b = gemm.b, &c = gemm.c;
   if (gemm.count == 1)
-    return session.invoke("cublasGemmEx", int(a.transposed), int(b.transposed),
-                          int(gemm.m), int(gemm.n), int(gemm.k), alpha.get(),
-                          a.data, input, int(a.leading), b.data, input,
-                          int(b.leading), beta.get(), c.data, output,
-                          int(c.leading), compute, kDefaultAlgorithm);
-  return session.invoke("cublasGemmStridedBatchedEx", int(a.transposed),
-                        int(b.transposed), int(gemm.m), int(gemm.n),
-                        int(gemm.k), alpha.get(), a.data, input, int(a.leading),
-                        a.stride, b.data, input, int(b.leading), b.stride,
-                        beta.get(), c.data, output, int(c.leading), c.stride,
-                        int(gemm.count), compute, kDefaultAlgorithm);
+    return lease.invoke("cublasGemmEx", int(a.transposed), int(b.transposed),
+                        int(gemm.m), int(gemm.n), int(gemm.k), alpha.get(),
+                        a.data, input, int(a.leading), b.data, input,
+                        int(b.leading), beta.get(), c.data, output,
+                        int(c.leading), compute, kDefaultAlgorithm);
+  return lease.invoke("cublasGemmStridedBatchedEx", int(a.transposed),
+                      int(b.transposed), int(gemm.m), int(gemm.n), int(gemm.k),
+                      alpha.get(), a.data, input, int(a.leading), a.stride,
+                      b.data, input, int(b.leading), b.stride, beta.get(),
+                      c.data, output, int(c.leading), c.stride, int(gemm.count),
+                      compute, kDefaultAlgorithm);
 }
 
 static std::string getSolverName(TileFlowElement element, const char *stem) {
@@ -185,41 +185,41 @@ Status CUDABackend::cholesky(TileFlowElement element, int32_t n, void *matrix,
                              int32_t *status) {
   if (n == 0)
     return clear(status);
-  Session session(call, LibraryName::Cusolver);
+  Lease lease(call, LibraryName::Cusolver);
   int size = 0;
   void *workspace = nullptr;
-  Status failure = session.begin();
+  Status failure = lease.begin();
   if (failure ||
-      (failure = session.invoke(getSolverName(element, "potrf_bufferSize"),
-                                kLower, n, matrix, n, &size)) ||
-      (failure = session.allocate(size * getBytes(element), workspace)) ||
-      (failure = session.joinStream()))
+      (failure = lease.invoke(getSolverName(element, "potrf_bufferSize"),
+                              kLower, n, matrix, n, &size)) ||
+      (failure = lease.allocate(size * getBytes(element), workspace)) ||
+      (failure = lease.joinStream()))
     return failure;
-  return session.invoke(getSolverName(element, "potrf"), kLower, n, matrix, n,
-                        workspace, size, status);
+  return lease.invoke(getSolverName(element, "potrf"), kLower, n, matrix, n,
+                      workspace, size, status);
 }
 
 Status CUDABackend::solve(TileFlowElement element, int32_t n, int32_t numSides,
                           void *matrix, void *sides, int32_t *status) {
   if (n == 0)
     return clear(status);
-  Session session(call, LibraryName::Cusolver);
+  Lease lease(call, LibraryName::Cusolver);
   int size = 0;
   void *workspace = nullptr, *integers = nullptr;
-  Status failure = session.begin();
+  Status failure = lease.begin();
   if (failure ||
-      (failure = session.invoke(getSolverName(element, "getrf_bufferSize"), n,
-                                n, matrix, n, &size)) ||
-      (failure = session.allocate(size * getBytes(element), workspace)) ||
-      (failure = session.allocate((int64_t(n) + 1) * 4, integers)) ||
-      (failure = session.joinStream()))
+      (failure = lease.invoke(getSolverName(element, "getrf_bufferSize"), n, n,
+                              matrix, n, &size)) ||
+      (failure = lease.allocate(size * getBytes(element), workspace)) ||
+      (failure = lease.allocate((int64_t(n) + 1) * 4, integers)) ||
+      (failure = lease.joinStream()))
     return failure;
   // getrs has a status of its own, which says nothing of the matrix.
   int *pivots = static_cast<int *>(integers), *unused = pivots + n;
-  failure = session.invoke(getSolverName(element, "getrf"), n, n, matrix, n,
-                           workspace, pivots, status);
+  failure = lease.invoke(getSolverName(element, "getrf"), n, n, matrix, n,
+                         workspace, pivots, status);
   if (failure || numSides == 0)
     return failure;
-  return session.invoke(getSolverName(element, "getrs"), kNoTranspose, n,
-                        numSides, matrix, n, pivots, sides, n, unused);
+  return lease.invoke(getSolverName(element, "getrs"), kNoTranspose, n,
+                      numSides, matrix, n, pivots, sides, n, unused);
 }
