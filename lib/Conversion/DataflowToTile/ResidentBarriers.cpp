@@ -8,6 +8,7 @@
 #include "Resident.h"
 
 #include "TileFlow/Analysis/AccessSummary.h"
+#include "TileFlow/Analysis/Pending.h"
 #include "TileFlow/Dialect/Tile/Tile.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
@@ -19,7 +20,7 @@ using namespace mlir::tileflow;
 namespace {
 /// The kernels and reads since the last barrier of each kind.
 struct Pending {
-  void join(const Pending &other) {
+  void set_union(const Pending &other) {
     inGrid.set_union(other.inGrid);
     inBlock.set_union(other.inBlock);
   }
@@ -37,7 +38,8 @@ public:
       return isa<df::MapOp>(op) ? WalkResult::skip() : WalkResult::advance();
     });
   }
-  Pending run(Block &block, Pending pending);
+  /// Gives whether to go on into the regions of `op`.
+  bool visit(Operation *op, Pending &pending);
 
 private:
   bool conflict(Operation *first, Operation *second);
@@ -94,35 +96,27 @@ void BarrierInserter::order(Operation *op, Pending &pending) {
   pending.inBlock.insert(op);
 }
 
-Pending BarrierInserter::run(Block &block, Pending pending) {
-  for (Operation &op : block) {
-    if (isMemoryEffectFree(&op))
-      continue;
-    if (isa<tile::GridBarrierOp>(op)) {
-      pending = {};
-    } else if (isa<gpu::BarrierOp>(op)) {
-      pending.inBlock.clear();
-    } else if (isa<df::MapOp, df::ReadOp>(op)) {
-      order(&op, pending);
-    } else if (isa<LoopLikeOpInterface>(op)) {
-      // The other blocks need not wait for each iteration of such a loop.
-      if (runsInFirstBlock(&op))
-        awaitGrid(&op, pending);
-      // The second round sees what one iteration leaves to the next.
-      for (int round = 0; round < 2; ++round)
-        for (Region &region : op.getRegions())
-          pending.join(run(region.front(), pending));
-    } else {
-      Pending after = pending;
-      for (Region &region : op.getRegions())
-        for (Block &inner : region)
-          after.join(run(inner, pending));
-      pending = std::move(after);
-    }
+bool BarrierInserter::visit(Operation *op, Pending &pending) {
+  if (isMemoryEffectFree(op))
+    return false;
+  if (isa<df::MapOp, df::ReadOp>(op)) {
+    order(op, pending);
+    return false;
   }
-  return pending;
+  if (isa<tile::GridBarrierOp>(op))
+    pending = {};
+  else if (isa<gpu::BarrierOp>(op))
+    pending.inBlock.clear();
+  // The other blocks need not wait for each iteration of such a loop.
+  else if (isa<LoopLikeOpInterface>(op) && runsInFirstBlock(op))
+    awaitGrid(op, pending);
+  return true;
 }
 
 void tileflow::insertBarriers(df::ResidentOp resident) {
-  BarrierInserter(resident).run(*resident.getBody(), {});
+  BarrierInserter inserter(resident);
+  carryPending<Pending>(*resident.getBody(), {},
+                        [&](Operation *op, Pending &pending) {
+                          return inserter.visit(op, pending);
+                        });
 }

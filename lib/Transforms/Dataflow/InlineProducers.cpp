@@ -109,9 +109,7 @@ bool Producer::analyze() {
   for (Operation *op : slice) {
     AccessSummary summary(op);
     if (isa<df::TransientOp>(op) || summary.writesAnything() ||
-        op->walk([](df::MapOp) {
-            return WalkResult::interrupt();
-          }).wasInterrupted())
+        holds<df::MapOp>(op))
       return false;
     for (const auto &[root, accesses] : summary)
       for (const Access &access : accesses)

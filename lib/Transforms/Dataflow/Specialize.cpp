@@ -109,9 +109,7 @@ static bool canAlign(df::MapOp kernel) {
            isa<df::UpdateOp>(access.op)))
         return false;
     }
-  return !kernel
-              .walk([](LoopLikeOpInterface) { return WalkResult::interrupt(); })
-              .wasInterrupted();
+  return !holds<LoopLikeOpInterface>(kernel);
 }
 
 void VariantBuilder::require(arith::CmpIPredicate predicate, Value lhs,

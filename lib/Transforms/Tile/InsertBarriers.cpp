@@ -7,6 +7,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "TileFlow/Analysis/Divisibility.h"
+#include "TileFlow/Analysis/Pending.h"
 #include "TileFlow/Transforms/Passes.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
@@ -83,40 +84,28 @@ static bool isHazard(TileAccess a, TileAccess b) {
   return !haveSameOwners(a, b);
 }
 
-static Pending insertBarriers(Block &block, Pending pending) {
-  for (Operation &op : block) {
-    if (isa<gpu::BarrierOp, tile::GridBarrierOp>(op)) {
+/// Puts a barrier before `op` if it needs one.
+static bool order(Operation *op, Pending &pending) {
+  if (isa<gpu::BarrierOp, tile::GridBarrierOp>(op)) {
+    pending.clear();
+  } else if (auto access = dyn_cast<TileAccess>(op)) {
+    if (llvm::any_of(pending, [&](Operation *earlier) {
+          return isHazard(cast<TileAccess>(earlier), access);
+        })) {
+      OpBuilder builder(op);
+      gpu::BarrierOp::create(builder, op->getLoc());
       pending.clear();
-    } else if (auto access = dyn_cast<TileAccess>(op)) {
-      if (llvm::any_of(pending, [&](Operation *earlier) {
-            return isHazard(cast<TileAccess>(earlier), access);
-          })) {
-        OpBuilder builder(&op);
-        gpu::BarrierOp::create(builder, op.getLoc());
-        pending.clear();
-      }
-      pending.insert(&op);
-    } else if (isa<LoopLikeOpInterface>(op)) {
-      // The second round sees what one iteration leaves to the next.
-      for (int round = 0; round < 2; ++round)
-        for (Region &region : op.getRegions())
-          pending.set_union(insertBarriers(region.front(), pending));
-    } else {
-      Pending after = pending;
-      for (Region &region : op.getRegions())
-        for (Block &inner : region)
-          after.set_union(insertBarriers(inner, pending));
-      pending = std::move(after);
     }
+    pending.insert(op);
   }
-  return pending;
+  return op->getNumRegions() > 0;
 }
 
 namespace {
 struct InsertBarriers : tileflow::impl::InsertBarriersPassBase<InsertBarriers> {
   void runOnOperation() override {
     if (getOperation().getWarps())
-      insertBarriers(getOperation().getBody().front(), Pending());
+      carryPending<Pending>(getOperation().getBody().front(), {}, order);
   }
 };
 } // namespace
