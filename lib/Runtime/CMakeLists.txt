@@ -13,6 +13,8 @@ add_library(TileFlowRuntime SHARED
   CUDA/DeviceAPI.cpp
   CUDA/Driver.cpp
   CUDA/GraphCache.cpp
+  CUDA/LoadedKernel.cpp
+  CUDA/Occupancy.cpp
   Libraries/CUDABackend.cpp
   Libraries/Gemm.cpp
   Libraries/HostBackend.cpp

@@ -8,12 +8,14 @@
 #ifndef TILEFLOW_LIB_RUNTIME_CALL_H
 #define TILEFLOW_LIB_RUNTIME_CALL_H
 
+#include "Grid.h"
 #include "Status.h"
 
 #include <cstddef>
 #include <vector>
 
 struct TileFlowCall {
+  using Grid = tileflow::runtime::Grid;
   using Status = tileflow::runtime::Status;
 
   TileFlowCall() = default;
@@ -35,6 +37,11 @@ struct TileFlowCall {
   /// The last of `parameters` is null, for the target to put a counter there.
   virtual Status launchResident(TileFlowKernel &kernel, int64_t blocks,
                                 std::vector<int64_t> &parameters) = 0;
+  virtual Status launchClusters(TileFlowKernel &kernel, const Grid &grid,
+                                const int64_t *parameters,
+                                int64_t numParameters) = 0;
+  /// `clusterSize` is from 1 to TILEFLOW_MAX_CLUSTER_SIZE.
+  virtual Status countClusters(int64_t clusterSize, int64_t &count) = 0;
   virtual Status endIteration() { return TILEFLOW_OK; }
   virtual Status fetch(void *host, const void *element, int64_t bytes) = 0;
   virtual Status getFaultFlag(const char *message, void **flag) = 0;

@@ -60,6 +60,46 @@ int32_t tileflow_launch_resident(TileFlowCall *call, TileFlowKernel *kernel,
   });
 }
 
+static Status checkClusterSize(int64_t size) {
+  if (size >= 1 && size <= TILEFLOW_MAX_CLUSTER_SIZE)
+    return TILEFLOW_OK;
+  return fail(TILEFLOW_DEVICE_FAILED,
+              "a cluster has from 1 to " +
+                  std::to_string(TILEFLOW_MAX_CLUSTER_SIZE) + " blocks, not " +
+                  std::to_string(size));
+}
+
+int32_t tileflow_launch_clusters(TileFlowCall *call, TileFlowKernel *kernel,
+                                 int64_t blocks, int64_t clusterSize,
+                                 int64_t dynamicSharedBytes,
+                                 const int64_t *parameters,
+                                 int64_t numParameters) {
+  if (blocks <= 0)
+    return TILEFLOW_OK;
+  return guarded([&] {
+    if (Status status = checkClusterSize(clusterSize))
+      return status;
+    if (blocks % clusterSize != 0)
+      return fail(TILEFLOW_DEVICE_FAILED,
+                  std::string("kernel ") + kernel->name + " has " +
+                      std::to_string(blocks) +
+                      " blocks, which do not divide into clusters of " +
+                      std::to_string(clusterSize));
+    return call->launchClusters(*kernel,
+                                {blocks, clusterSize, dynamicSharedBytes},
+                                parameters, numParameters);
+  });
+}
+
+int32_t tileflow_count_clusters(TileFlowCall *call, int64_t clusterSize,
+                                int64_t *count) {
+  return guarded([&] {
+    if (Status status = checkClusterSize(clusterSize))
+      return status;
+    return call->countClusters(clusterSize, *count);
+  });
+}
+
 int32_t tileflow_end_iteration(TileFlowCall *call) {
   return guarded([&] { return call->endIteration(); });
 }

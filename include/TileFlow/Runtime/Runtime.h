@@ -171,6 +171,25 @@ TILEFLOW_API int32_t tileflow_launch_resident(TileFlowCall *call,
                                               const int64_t *parameters,
                                               int64_t numParameters);
 
+enum { TILEFLOW_MAX_CLUSTER_SIZE = 16 };
+
+/// Like tileflow_launch, but each run of `clusterSize` consecutive blocks is a
+/// thread block cluster, and each block has dynamic shared memory; cpu fails.
+/// `clusterSize` is from 1 to TILEFLOW_MAX_CLUSTER_SIZE and divides `blocks`.
+/// Only size 1 works before sm_90. Static and dynamic shared memory together
+/// may reach the device's opt-in limit, which is 227 KiB on sim.
+TILEFLOW_API int32_t tileflow_launch_clusters(
+    TileFlowCall *call, TileFlowKernel *kernel, int64_t blocks,
+    int64_t clusterSize, int64_t dynamicSharedBytes, const int64_t *parameters,
+    int64_t numParameters);
+
+/// Gives how many clusters of `clusterSize` blocks run at once if each block
+/// has a multiprocessor to itself. It is at least 1, even for a size that the
+/// device cannot launch. On sim it is 3 for size 1, and otherwise 2; cpu fails.
+TILEFLOW_API int32_t tileflow_count_clusters(TileFlowCall *call,
+                                             int64_t clusterSize,
+                                             int64_t *count);
+
 /// Ends an iteration of a loop that launches kernels; only cuda takes notice.
 /// From the first on, the call records its launches and issues them in batches:
 /// here once there are enough, and before any other work on the stream. A batch
@@ -231,7 +250,11 @@ TILEFLOW_API int64_t tileflow_sim_thread(void);
 /// The number of blocks in the grid.
 TILEFLOW_API int64_t tileflow_sim_blocks(void);
 
-/// The block's shared memory, 16-byte aligned.
+/// The number of blocks in a cluster: 1 unless the launch gives another.
+TILEFLOW_API int64_t tileflow_sim_cluster_size(void);
+
+/// The block's shared memory, 16-byte aligned. The dynamic part begins at the
+/// kernel's `sharedBytes`, rounded up to a multiple of 16.
 TILEFLOW_API void *tileflow_sim_shared(void);
 
 /// Precedes each memory instruction, masked off (`active` 0) or not. `inBounds`
@@ -247,6 +270,13 @@ TILEFLOW_API void tileflow_sim_barrier(const char *where);
 /// Waits for all threads of all blocks of a resident launch, and orders global
 /// and shared memory. Each barrier has its own `where`.
 TILEFLOW_API void tileflow_sim_grid_barrier(const char *where);
+
+/// Waits for all threads of all blocks of the cluster, and gives the `value` of
+/// the thread with this one's index in each block, in order. They are valid
+/// until this thread's next gather. It orders no memory. Each gather has its
+/// own `where`.
+TILEFLOW_API const int64_t *tileflow_sim_cluster_gather(const char *where,
+                                                        int64_t value);
 
 /// Waits for all 32 lanes of the warp, and gives the `value` of the lane whose
 /// index is this one's xor `mask`. It orders no memory.

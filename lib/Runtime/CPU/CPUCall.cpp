@@ -72,6 +72,17 @@ class CPUCall final : public HostCall {
                 std::string("kernel ") + kernel.name +
                     " is resident, which needs the target cuda or sim");
   }
+
+  Status launchClusters(TileFlowKernel &kernel, const Grid &, const int64_t *,
+                        int64_t) override {
+    return fail(TILEFLOW_DEVICE_FAILED,
+                std::string("kernel ") + kernel.name +
+                    " runs in clusters, which need the target cuda or sim");
+  }
+
+  Status countClusters(int64_t, int64_t &) override {
+    return fail(TILEFLOW_DEVICE_FAILED, "clusters need the target cuda or sim");
+  }
 };
 
 } // namespace

@@ -4,6 +4,7 @@
 #define TILEFLOW_LIB_RUNTIME_CUDA_BATCH_H
 
 #include "CUDA/Driver.h"
+#include "Grid.h"
 
 #include <atomic>
 #include <vector>
@@ -19,9 +20,12 @@ inline LaunchCounts launchCounts;
 struct KernelLaunch {
   const TileFlowKernel *kernel;
   Kernel handle;
-  int64_t blocks;
+  Grid grid;
   const int64_t *parameters;
   int64_t numParameters;
+
+  /// The configuration points to `cluster`.
+  LaunchConfig configure(ClusterAttribute &cluster, Stream stream) const;
 
   Status issue(Stream stream) const;
   /// Starts all blocks at once.
@@ -48,7 +52,7 @@ private:
   template <typename Visit>
   int forEach(Visit visit) const;
 
-  /// For each launch: kernel, handle, blocks, number of parameters, parameters.
+  /// For each launch: kernel, handle, grid, number of parameters, parameters.
   std::vector<int64_t> words;
   size_t numLaunches = 0;
 };

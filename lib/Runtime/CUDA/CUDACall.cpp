@@ -8,6 +8,7 @@
 
 #include "CUDA/Device.h"
 #include "CUDA/GraphCache.h"
+#include "CUDA/LoadedKernel.h"
 #include "Call.h"
 
 #include <algorithm>
@@ -20,37 +21,6 @@ using namespace tileflow::runtime::cuda;
 /// An iteration's end issues the pending launches if there are this many. More
 /// would keep the GPU waiting, and repeat less often.
 static constexpr size_t batchLaunches = 64;
-
-/// Finds `kernel` in its cubin. The handle is good in every context.
-static Status loadKernel(TileFlowKernel &kernel, Kernel &handle) {
-  static std::mutex mutex;
-  static auto &libraries = *new std::map<const void *, Library>;
-
-  std::lock_guard lock(mutex);
-  SetupScope setup;
-  auto entry = libraries.find(kernel.code);
-  if (entry == libraries.end()) {
-    Library library = nullptr;
-    if (Status status =
-            check(driver.cuLibraryLoadData(&library, kernel.code, nullptr,
-                                           nullptr, 0, nullptr, nullptr, 0),
-                  "load kernel", kernel.name))
-      return status;
-    entry = libraries.emplace(kernel.code, library).first;
-  }
-  if (Status status =
-          check(driver.cuLibraryGetKernel(&handle, entry->second, kernel.name),
-                "load kernel", kernel.name))
-    return status;
-  __atomic_store_n(&kernel.state, handle, __ATOMIC_RELEASE);
-  return TILEFLOW_OK;
-}
-
-static Status getHandle(TileFlowKernel &kernel, Kernel &handle) {
-  handle =
-      static_cast<Kernel>(__atomic_load_n(&kernel.state, __ATOMIC_ACQUIRE));
-  return handle ? TILEFLOW_OK : loadKernel(kernel, handle);
-}
 
 static bool areGraphsEnabled() {
   const char *setting = std::getenv("TILEFLOW_GRAPHS");
@@ -75,19 +45,33 @@ public:
 private:
   Status launch(TileFlowKernel &kernel, int64_t blocks,
                 const int64_t *parameters, int64_t numParameters) override {
-    if (blocks > INT32_MAX)
+    return launchClusters(kernel, {blocks}, parameters, numParameters);
+  }
+
+  Status launchClusters(TileFlowKernel &kernel, const Grid &grid,
+                        const int64_t *parameters,
+                        int64_t numParameters) override {
+    if (grid.blocks > INT32_MAX)
       return fail(TILEFLOW_DEVICE_FAILED,
                   std::string("kernel ") + kernel.name + " needs " +
-                      std::to_string(blocks) +
+                      std::to_string(grid.blocks) +
                       " blocks, but a grid holds at most 2147483647; wider "
                       "tiles need fewer");
-    KernelLaunch launch = {&kernel, nullptr, blocks, parameters, numParameters};
-    if (Status status = getHandle(kernel, launch.handle))
+    LoadedKernel *loaded = nullptr;
+    if (Status status = LoadedKernel::get(kernel, loaded))
       return status;
+    if (Status status = loaded->permit(grid, device.getOrdinal()))
+      return status;
+    KernelLaunch launch = {&kernel, loaded->getHandle(), grid, parameters,
+                           numParameters};
     if (!graphs)
       return launch.issue(stream);
     pending.append(launch);
     return TILEFLOW_OK;
+  }
+
+  Status countClusters(int64_t clusterSize, int64_t &count) override {
+    return device.countClusters(clusterSize, count);
   }
 
   Status launchResident(TileFlowKernel &kernel, int64_t blocks,
@@ -100,8 +84,8 @@ private:
     if (blocks == 1)
       return launch(kernel, 1, parameters.data(), numParameters);
 
-    Kernel handle = nullptr;
-    if (Status status = getHandle(kernel, handle))
+    LoadedKernel *loaded = nullptr;
+    if (Status status = LoadedKernel::get(kernel, loaded))
       return status;
     if (Status status = issueDeferred())
       return status;
@@ -114,7 +98,10 @@ private:
                               "clear the barrier of kernel", kernel.name))
       return status;
     parameters.back() = reinterpret_cast<int64_t>(counter);
-    return KernelLaunch{&kernel, handle, blocks, parameters.data(),
+    return KernelLaunch{&kernel,
+                        loaded->getHandle(),
+                        {blocks},
+                        parameters.data(),
                         numParameters}
         .issueCooperatively(stream);
   }

@@ -24,6 +24,8 @@ public:
   int getOrdinal() const { return ordinal; }
   Status describe(TileFlowDeviceInfo &info) const;
   Status countMultiprocessors(int &count) const;
+  /// See tileflow_count_clusters. The device must be current.
+  Status countClusters(int64_t size, int64_t &count);
 
   Status allocate(size_t bytes, Stream stream, void **address);
 
@@ -65,6 +67,8 @@ private:
   std::atomic<Context> primaryContext = nullptr;
   std::atomic<MemoryPool> pool = nullptr;
   std::atomic<FlagPage *> newestFlags = nullptr;
+  /// For each size from 1; 0 until it is asked for.
+  std::atomic<int> clusterCounts[TILEFLOW_MAX_CLUSTER_SIZE] = {};
 
   std::mutex mutex;
   std::map<std::string, volatile int32_t *, std::less<>> flagsByMessage;

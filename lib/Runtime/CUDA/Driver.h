@@ -25,11 +25,21 @@ using GraphExec = struct OpaqueGraphExec *;
 using MemoryPool = struct OpaqueMemoryPool *;
 using Stream = void *;
 
+constexpr Result invalidClusterSize = 912;
+
 enum DeviceAttribute : int {
   MultiprocessorCount = 16,
   CapabilityMajor = 75,
-  CapabilityMinor = 76
+  CapabilityMinor = 76,
+  MaxSharedBytesOptIn = 97,
+  HasClusters = 120
 };
+enum KernelAttribute : int {
+  StaticSharedBytes = 1,
+  MaxDynamicSharedBytes = 8,
+  AllowsNonPortableClusters = 14
+};
+enum LaunchAttribute : int { ClusterDimension = 4 };
 enum PointerAttribute : int { DeviceOrdinal = 9 };
 enum PoolAttribute : int {
   ReleaseThreshold = 4,
@@ -60,6 +70,28 @@ struct KernelNodeParameters {
   void *unused[3] = {};
 };
 
+/// CUlaunchAttributeValue, set to describe a cluster.
+struct alignas(8) ClusterShape {
+  unsigned size[3] = {1, 1, 1};
+  char unused[52] = {};
+};
+
+/// CUlaunchAttribute, likewise.
+struct ClusterAttribute {
+  LaunchAttribute id = ClusterDimension;
+  ClusterShape value;
+};
+
+/// CUlaunchConfig.
+struct LaunchConfig {
+  unsigned grid[3] = {1, 1, 1};
+  unsigned block[3] = {1, 1, 1};
+  unsigned dynamicSharedBytes = 0;
+  Stream stream = nullptr;
+  const ClusterAttribute *attributes = nullptr;
+  unsigned numAttributes = 0;
+};
+
 // Name, version suffix and parameters. A CUdeviceptr is passed as a pointer.
 #define TILEFLOW_CUDA_FUNCTIONS(X)                                             \
   X(cuInit, "", unsigned)                                                      \
@@ -83,10 +115,16 @@ struct KernelNodeParameters {
     unsigned, unsigned, unsigned, Stream, void **, void **)                    \
   X(cuLaunchCooperativeKernel, "", Kernel, unsigned, unsigned, unsigned,       \
     unsigned, unsigned, unsigned, unsigned, Stream, void **)                   \
+  X(cuLaunchKernelEx, "", const LaunchConfig *, Kernel, void **, void **)      \
+  X(cuOccupancyMaxActiveClusters, "", int *, Function, const LaunchConfig *)   \
+  X(cuKernelGetAttribute, "", int *, KernelAttribute, Kernel, int)             \
+  X(cuKernelSetAttribute, "", KernelAttribute, int, Kernel, int)               \
   X(cuKernelGetFunction, "", Function *, Kernel)                               \
   X(cuGraphCreate, "", Graph *, unsigned)                                      \
   X(cuGraphAddKernelNode, "_v2", GraphNode *, Graph, const GraphNode *,        \
     size_t, const KernelNodeParameters *)                                      \
+  X(cuGraphKernelNodeSetAttribute, "", GraphNode, LaunchAttribute,             \
+    const ClusterShape *)                                                      \
   X(cuGraphInstantiateWithFlags, "", GraphExec *, Graph, unsigned long long)   \
   X(cuGraphLaunch, "", GraphExec, Stream)                                      \
   X(cuGraphExecDestroy, "", GraphExec)                                         \

@@ -3,6 +3,7 @@
 #include "Simulator/Fiber.h"
 
 #include <cstdint>
+#include <cstring>
 #include <new>
 #include <sys/mman.h>
 
@@ -52,10 +53,14 @@ Fiber::Fiber() {
 
 Fiber::~Fiber() { munmap(stack, stackBytes); }
 
-void Fiber::start(Body body, void *argument) {
+char *Fiber::getTop() const {
   // Staggered, or the tops of all stacks would share a few cache sets.
   size_t stagger = reinterpret_cast<uintptr_t>(stack) / stackBytes % 64 * 64;
-  auto **top = reinterpret_cast<void **>(stack + stackBytes - stagger);
+  return stack + stackBytes - stagger;
+}
+
+void Fiber::start(Body body, void *argument) {
+  auto **top = reinterpret_cast<void **>(getTop());
   // As if `body` had been called from address 0, which ends a backtrace.
   *--top = nullptr;
   *--top = reinterpret_cast<void *>(body);
@@ -66,3 +71,17 @@ void Fiber::start(Body body, void *argument) {
 void Fiber::resume() { switchStacks(nullptr, &other); }
 
 void Fiber::pause() { switchStacks(nullptr, &other); }
+
+void Fiber::save(std::vector<char> &saved) const {
+  saved.insert(saved.end(), static_cast<char *>(other), getTop());
+  const auto *pointer = reinterpret_cast<const char *>(&other);
+  saved.insert(saved.end(), pointer, pointer + sizeof(other));
+}
+
+void Fiber::restore(std::vector<char> &saved) {
+  size_t end = saved.size() - sizeof(other);
+  std::memcpy(static_cast<void *>(&other), &saved[end], sizeof(other));
+  size_t bytes = getTop() - static_cast<char *>(other);
+  std::memcpy(other, &saved[end - bytes], bytes);
+  saved.resize(end - bytes);
+}

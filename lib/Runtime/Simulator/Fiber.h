@@ -4,6 +4,7 @@
 #define TILEFLOW_LIB_RUNTIME_SIMULATOR_FIBER_H
 
 #include <cstddef>
+#include <vector>
 
 namespace tileflow::runtime::sim {
 
@@ -26,6 +27,12 @@ public:
   /// Called by the body: continues after `start` or `resume`.
   void pause();
 
+  /// Appends the live part of a paused fiber's stack to `saved`, after which
+  /// the fiber may run something else.
+  void save(std::vector<char> &saved) const;
+  /// Takes what this fiber saved off the end of `saved`, ready to `resume`.
+  void restore(std::vector<char> &saved);
+
   bool isOnStack(const void *address) const {
     return address >= stack && address < stack + stackBytes;
   }
@@ -33,6 +40,8 @@ public:
 private:
   /// Only the pages that are touched take memory.
   static constexpr size_t stackBytes = size_t(1) << 20;
+
+  char *getTop() const;
 
   char *stack;
   /// The stack pointer of whichever side is not running.

@@ -9,78 +9,111 @@
 using namespace tileflow::runtime;
 using namespace tileflow::runtime::sim;
 
-Launch::Launch(const TileFlowKernel &kernel, int64_t blocks, bool isResident,
+Launch::Launch(const TileFlowKernel &kernel, const Grid &grid, bool isResident,
                const int64_t *parameters, std::minstd_rand &random,
                TileFlowTraffic &traffic)
-    : kernel(kernel), blocks(blocks), isResident(isResident),
+    : kernel(kernel), grid(grid), isResident(isResident),
       parameters(parameters), random(random),
-      memory(kernel, isResident ? blocks : 1, traffic),
+      group(isResident ? grid.blocks : grid.clusterSize), turns(group.size()),
+      memory(kernel, grid.dynamicSharedBytes, group.size(), traffic),
       numAtShuffle(kernel.threads / warpSize + 1) {
+  std::iota(turns.begin(), turns.end(), 0);
   // Fibers then never allocate, except to check an access.
   ready.reserve(kernel.threads);
-  idleFibers.reserve(kernel.threads * (isResident ? blocks : 1));
+  idleFibers.reserve(kernel.threads);
 }
 
-Status Launch::runInSequence() {
+Status Launch::run() {
   // Shuffling within windows lets LaunchHistory finish pages and drop them.
   constexpr int64_t windowSize = 64;
+  auto groupSize = static_cast<int64_t>(group.size());
+  int64_t groups = grid.blocks / groupSize;
   bool backwards = random() % 2 == 1;
   std::vector<int64_t> window;
-  for (int64_t first = 0; first < blocks; first += windowSize) {
-    window.resize(std::min(windowSize, blocks - first));
+  for (int64_t first = 0; first < groups; first += windowSize) {
+    window.resize(std::min(windowSize, groups - first));
     std::iota(window.begin(), window.end(), first);
     std::shuffle(window.begin(), window.end(), random);
-    for (int64_t index : window) {
-      block = backwards ? blocks - 1 - index : index;
-      beginBlock(0);
-      if (Status status = runBlock())
+    for (int64_t index : window)
+      if (Status status =
+              runGroup((backwards ? groups - 1 - index : index) * groupSize))
         return status;
-      if (threads[0].state == State::AtGridBarrier)
-        return report(
-            {threads[0].where, 0,
-             "waits at a grid barrier, but the launch is not resident"});
-    }
   }
   return TILEFLOW_OK;
 }
 
-Status Launch::runTogether() {
-  std::vector<std::vector<Thread>> parked(blocks);
-  std::vector<int64_t> order(blocks);
-  std::iota(order.begin(), order.end(), 0);
+Status Launch::runGroup(int64_t first) {
+  for (ParkedBlock &parked : group)
+    parked.threads.clear();
   while (true) {
-    std::shuffle(order.begin(), order.end(), random);
-    for (int64_t index : order) {
-      block = index;
-      threads.swap(parked[block]);
-      if (threads.empty()) {
-        beginBlock(block);
-      } else {
-        memory.resumeBlock(block);
-        wake(0, kernel.threads);
-      }
-      if (Status status = runBlock())
+    std::shuffle(turns.begin(), turns.end(), random);
+    for (int64_t slot : turns) {
+      block = first + slot;
+      if (Status status = takeTurn(slot))
         return status;
-      threads.swap(parked[block]);
     }
 
     // The threads of a block agree, so the first speaks for them.
-    auto waiting = std::find_if(parked.begin(), parked.end(), [](auto &all) {
-      return all[0].state == State::AtGridBarrier;
+    auto waiting = std::find_if(group.begin(), group.end(), [](auto &parked) {
+      return parked.threads[0].state != State::Finished;
     });
-    if (waiting == parked.end())
+    if (waiting == group.end())
       return TILEFLOW_OK;
-    block = waiting - parked.begin();
-    const char *where = waiting->front().where;
-    for (int64_t other = 0; other < blocks; ++other) {
-      const Thread &thread = parked[other][0];
-      if (thread.state != State::AtGridBarrier || thread.where != where)
-        return report({where, 0,
-                       "waits at a divergent grid barrier: block " +
-                           std::to_string(other) + describeAbsence(thread)});
+    block = first + (waiting - group.begin());
+    const Thread &leader = waiting->threads[0];
+    for (size_t slot = 0; slot < group.size(); ++slot) {
+      const Thread &thread = group[slot].threads[0];
+      if (thread.state != leader.state || thread.where != leader.where)
+        return report({leader.where, 0,
+                       describeDivergence(leader.state) + "block " +
+                           std::to_string(first + slot) +
+                           describeAbsence(thread)});
     }
-    memory.passGridBarrier();
+    if (leader.state == State::AtGather)
+      passGather();
+    else
+      memory.passGridBarrier();
   }
+}
+
+Status Launch::takeTurn(int64_t slot) {
+  ParkedBlock &parked = group[slot];
+  threads.swap(parked.threads);
+  if (threads.empty())
+    beginBlock(slot);
+  else
+    resumeBlock(slot);
+  if (Status status = runBlock())
+    return status;
+
+  State state = threads[0].state;
+  if (state == State::AtGridBarrier && !isResident)
+    return report({threads[0].where, 0,
+                   "waits at a grid barrier, but the launch is not resident"});
+  if (state == State::AtGather)
+    memory.interruptBlock();
+  else
+    memory.leaveBlock();
+  if (const std::optional<Fault> &fault = memory.getFault())
+    return report(*fault);
+
+  // Each thread that waits has a fiber, so these are all that have been taken.
+  if (state != State::Finished) {
+    for (const Thread &thread : threads)
+      thread.fiber->save(parked.stacks);
+    numFibers = 0;
+  }
+  threads.swap(parked.threads);
+  return TILEFLOW_OK;
+}
+
+void Launch::resumeBlock(int64_t slot) {
+  for (auto thread = threads.rbegin(); thread != threads.rend(); ++thread)
+    thread->fiber->restore(group[slot].stacks);
+  idleFibers.clear();
+  numFibers = threads.size();
+  memory.resumeBlock(slot);
+  wake(0, kernel.threads);
 }
 
 void Launch::beginBlock(int64_t slot) {
@@ -112,7 +145,6 @@ Status Launch::runBlock() {
     return report(*fault);
   if (std::optional<Fault> fault = findDivergence())
     return report(*fault);
-  memory.leaveBlock();
   return TILEFLOW_OK;
 }
 
@@ -158,7 +190,7 @@ void Launch::access(const TileFlowAccess &access, const void *address,
 }
 
 //===----------------------------------------------------------------------===//
-// Barriers and shuffles
+// Barriers, gathers and shuffles
 //===----------------------------------------------------------------------===//
 
 bool Launch::arrive(State state, const char *where, int32_t begin, int32_t end,
@@ -197,6 +229,23 @@ void Launch::gridBarrier(const char *where) {
   running->pause();
 }
 
+const int64_t *Launch::gather(const char *where, int64_t value) {
+  Thread &self = threads[current];
+  self.contributed = value;
+  bool isAlone = grid.clusterSize == 1;
+  if (arrive(State::AtGather, where, 0, kernel.threads, numAtGather) && isAlone)
+    wake(0, kernel.threads);
+  running->pause();
+  return isAlone ? &self.contributed : &gathered[current * group.size()];
+}
+
+void Launch::passGather() {
+  gathered.resize(kernel.threads * group.size());
+  for (size_t slot = 0; slot < group.size(); ++slot)
+    for (int32_t i = 0; i < kernel.threads; ++i)
+      gathered[i * group.size() + slot] = group[slot].threads[i].contributed;
+}
+
 int32_t Launch::shuffle(const char *where, int32_t value, int32_t mask) {
   Thread &self = threads[current];
   self.offered = value;
@@ -216,6 +265,19 @@ int32_t Launch::shuffle(const char *where, int32_t value, int32_t mask) {
 // Reports
 //===----------------------------------------------------------------------===//
 
+std::string Launch::describeDivergence(State state) {
+  switch (state) {
+  case State::AtShuffle:
+    return "waits at a divergent shuffle: ";
+  case State::AtGather:
+    return "waits at a divergent cluster gather: ";
+  case State::AtGridBarrier:
+    return "waits at a divergent grid barrier: ";
+  default:
+    return "waits at a divergent barrier: ";
+  }
+}
+
 std::string Launch::describeAbsence(const Thread &thread) {
   if (thread.state == State::Finished)
     return " has exited";
@@ -224,8 +286,8 @@ std::string Launch::describeAbsence(const Thread &thread) {
 
 std::optional<Fault> Launch::findDivergence() const {
   // A stuck shuffle also keeps its lanes from a barrier, so it is the cause.
-  for (State state :
-       {State::AtShuffle, State::AtBarrier, State::AtGridBarrier}) {
+  for (State state : {State::AtShuffle, State::AtBarrier, State::AtGather,
+                      State::AtGridBarrier}) {
     auto stuck =
         std::find_if(threads.begin(), threads.end(),
                      [&](const Thread &t) { return t.state == state; });
@@ -238,13 +300,12 @@ std::optional<Fault> Launch::findDivergence() const {
     while (other < kernel.threads && threads[other].state == state &&
            threads[other].where == stuck->where)
       ++other;
-    bool isGrid = state == State::AtGridBarrier;
-    if (isGrid && other == kernel.threads)
+    bool awaitsBlocks =
+        state == State::AtGather || state == State::AtGridBarrier;
+    if (awaitsBlocks && other == kernel.threads)
       continue;
-    std::string what = "waits at a divergent ";
-    what += isGrid ? "grid " : "";
-    what += isShuffle ? "shuffle" : "barrier";
-    what += ": thread " + std::to_string(other);
+    std::string what =
+        describeDivergence(state) + "thread " + std::to_string(other);
     what += other == kernel.threads ? " does not exist"
                                     : describeAbsence(threads[other]);
     return Fault{stuck->where, index, what};
@@ -253,8 +314,11 @@ std::optional<Fault> Launch::findDivergence() const {
 }
 
 Status Launch::report(const Fault &fault) const {
+  std::string thread = fault.thread == Fault::unknownThread
+                           ? "a thread"
+                           : "thread " + std::to_string(fault.thread);
   return fail(TILEFLOW_SIMULATION_FAILED,
-              std::string(fault.where) + ": in kernel " + kernel.name +
-                  ", thread " + std::to_string(fault.thread) + " of block " +
-                  std::to_string(block) + " " + fault.what);
+              std::string(fault.where) + ": in kernel " + kernel.name + ", " +
+                  thread + " of block " + std::to_string(block) + " " +
+                  fault.what);
 }

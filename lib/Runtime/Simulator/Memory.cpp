@@ -4,8 +4,13 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 using namespace tileflow::runtime::sim;
+
+/// More than the shared memory of any block. Pages that nothing touches are
+/// free.
+static constexpr size_t marginGranules = (size_t(256) << 10) / granuleBytes;
 
 static bool isLoad(const TileFlowAccess &access) {
   return access.kind == TILEFLOW_LOAD || access.kind == TILEFLOW_LOAD_CONSTANT;
@@ -32,37 +37,61 @@ static std::string describeRace(const char *space,
          "): no barrier lies between them";
 }
 
-Memory::Memory(const TileFlowKernel &kernel, int64_t residentBlocks,
-               TileFlowTraffic &traffic)
-    : threads(kernel.threads), traffic(traffic), slots(residentBlocks) {
-  for (SharedMemory &slot : slots) {
-    slot.granules.resize((kernel.sharedBytes + granuleBytes - 1) /
-                         granuleBytes);
-    slot.written.resize(slot.granules.size());
+Memory::Memory(const TileFlowKernel &kernel, int64_t dynamicSharedBytes,
+               size_t numSlots, TileFlowTraffic &traffic)
+    : threads(kernel.threads), traffic(traffic),
+      sharedBytes(getDynamicSharedOffset(kernel) + dynamicSharedBytes),
+      slots(numSlots) {
+  size_t granules = (sharedBytes + granuleBytes - 1) / granuleBytes;
+  size_t stride = granules + marginGranules;
+  size_t arenaGranules = marginGranules + numSlots * stride;
+  arena.reset(new Granule[arenaGranules]);
+  arenaBytes = arenaGranules * granuleBytes;
+  for (size_t i = 0; i < numSlots; ++i) {
+    slots[i].shared = &arena[marginGranules + i * stride];
+    std::memset(slots[i].shared, poison, granules * granuleBytes);
+    slots[i].written.resize(granules);
   }
 }
 
 void Memory::beginBlock(int64_t slot) {
   resumeBlock(slot);
-  for (Granule &granule : shared->granules)
-    std::memset(granule.bytes, poison, granuleBytes);
-  std::fill(shared->written.begin(), shared->written.end(), 0);
-}
-
-void Memory::resumeBlock(int64_t slot) {
-  shared = &slots[slot];
-  sharedHistory.clear();
-  globalHistory.clear();
+  for (uint32_t granule : block->dirty) {
+    std::memset(&block->shared[granule], poison, granuleBytes);
+    block->written[granule] = 0;
+  }
+  block->dirty.clear();
 }
 
 void Memory::passBarrier() {
-  sharedHistory.clear();
-  globalHistory.passBarrier();
+  block->sharedHistory.clear();
+  block->globalHistory.passBarrier();
+  drainTraces();
+}
+
+void Memory::interruptBlock() {
+  block->wasInterrupted = true;
   drainTraces();
 }
 
 void Memory::leaveBlock() {
-  launchHistory.add(globalHistory);
+  // Blocks that have left since an access was made were not there to be met.
+  if (std::exchange(block->wasInterrupted, false)) {
+    for (const BlockHistory::Entry &entry : block->globalHistory.getEntries()) {
+      Touch touch = {entry.granule, entry.origin, entry.everBytes};
+      // The bytes of earlier epochs may have been another thread's.
+      if (const TileFlowAccess *other = launchHistory.findRace(touch)) {
+        refuseRace(touch,
+                   entry.bytes == entry.everBytes ? entry.thread
+                                                  : Fault::unknownThread,
+                   *other);
+        return;
+      }
+    }
+  }
+  launchHistory.add(block->globalHistory);
+  block->sharedHistory.clear();
+  block->globalHistory.clear();
   drainTraces();
 }
 
@@ -94,12 +123,19 @@ bool Memory::refuse(const TileFlowAccess &access, int32_t thread,
   return false;
 }
 
+bool Memory::refuseRace(const Touch &touch, int32_t thread,
+                        const TileFlowAccess &other) {
+  return refuse(*touch.origin, thread,
+                "that races in global memory with " + getKindName(other) +
+                    " by another block (" + other.where + ")");
+}
+
 bool Memory::access(const TileFlowAccess &access, uintptr_t address,
                     int32_t thread, bool active, bool inBounds,
                     bool isPrivate) {
-  uintptr_t sharedBytes = shared->granules.size() * granuleBytes;
   uintptr_t sharedOffset = address - reinterpret_cast<uintptr_t>(getShared());
-  bool isShared = sharedOffset < sharedBytes;
+  bool isShared =
+      address - reinterpret_cast<uintptr_t>(arena.get()) < arenaBytes;
   Site &site = getSite(access);
   if (site.trace.isEmpty())
     traced.emplace_back(&access, &site.trace);
@@ -107,7 +143,8 @@ bool Memory::access(const TileFlowAccess &access, uintptr_t address,
   if (!active)
     return true;
 
-  if (!inBounds || (isShared && sharedOffset + access.bytes > sharedBytes))
+  if (!inBounds || (isShared && (sharedOffset >= sharedBytes ||
+                                 sharedOffset + access.bytes > sharedBytes)))
     return refuse(access, thread, "that is out of bounds");
   if (uintptr_t excess = address & (std::max(access.alignment, 1) - 1))
     return refuse(access, thread,
@@ -132,11 +169,14 @@ bool Memory::access(const TileFlowAccess &access, uintptr_t address,
 
 bool Memory::touchShared(const Touch &touch, int32_t thread) {
   const TileFlowAccess &access = *touch.origin;
-  if (const BlockHistory::Entry *other = sharedHistory.record(touch, thread)) {
+  if (const BlockHistory::Entry *other =
+          block->sharedHistory.record(touch, thread)) {
     fault.reset();
     return refuse(access, thread, describeRace("shared", *other));
   }
-  ByteMask &written = shared->written[touch.granule];
+  ByteMask &written = block->written[touch.granule];
+  if (!written)
+    block->dirty.push_back(touch.granule);
   if (access.kind == TILEFLOW_STORE || access.kind == TILEFLOW_SCATTER)
     written |= touch.bytes;
   else if (touch.bytes & ~written)
@@ -145,11 +185,10 @@ bool Memory::touchShared(const Touch &touch, int32_t thread) {
 }
 
 bool Memory::touchGlobal(const Touch &touch, int32_t thread) {
-  if (const BlockHistory::Entry *other = globalHistory.record(touch, thread))
+  if (const BlockHistory::Entry *other =
+          block->globalHistory.record(touch, thread))
     return refuse(*touch.origin, thread, describeRace("global", *other));
   if (const TileFlowAccess *other = launchHistory.findRace(touch))
-    return refuse(*touch.origin, thread,
-                  "that races in global memory with " + getKindName(*other) +
-                      " by another block (" + other->where + ")");
+    return refuseRace(touch, thread, *other);
   return true;
 }

@@ -11,7 +11,11 @@ using namespace tileflow::runtime;
 using namespace tileflow::runtime::sim;
 
 /// Enough for a first, a middle and a last block.
-static constexpr int64_t maxResidentBlocks = 3;
+static constexpr int64_t multiprocessors = 3;
+/// Enough for clusters to have to share their work.
+static constexpr int64_t activeClusters = 2;
+/// As on sm_90.
+static constexpr int64_t maxSharedBytes = int64_t(227) << 10;
 
 static thread_local Launch *currentLaunch;
 static thread_local std::vector<TileFlowTraffic> lastTraffic;
@@ -41,20 +45,33 @@ class SimulatorCall final : public HostCall {
 
   Status launch(TileFlowKernel &kernel, int64_t blocks,
                 const int64_t *parameters, int64_t) override {
-    return simulate(kernel, blocks, /*isResident=*/false, parameters);
+    return simulate(kernel, {blocks}, /*isResident=*/false, parameters);
   }
 
   Status launchResident(TileFlowKernel &kernel, int64_t blocks,
                         std::vector<int64_t> &parameters) override {
-    return simulate(kernel, std::min(blocks, maxResidentBlocks),
+    return simulate(kernel, {std::min(blocks, multiprocessors)},
                     /*isResident=*/true, parameters.data());
   }
 
-  Status simulate(const TileFlowKernel &kernel, int64_t blocks, bool isResident,
-                  const int64_t *parameters) {
+  Status launchClusters(TileFlowKernel &kernel, const Grid &grid,
+                        const int64_t *parameters, int64_t) override {
+    if (Status status = grid.checkSharedBytes(
+            kernel, maxSharedBytes - getDynamicSharedOffset(kernel)))
+      return status;
+    return simulate(kernel, grid, /*isResident=*/false, parameters);
+  }
+
+  Status countClusters(int64_t clusterSize, int64_t &count) override {
+    count = clusterSize == 1 ? multiprocessors : activeClusters;
+    return TILEFLOW_OK;
+  }
+
+  Status simulate(const TileFlowKernel &kernel, const Grid &grid,
+                  bool isResident, const int64_t *parameters) {
     TileFlowTraffic &traffic = getTraffic(kernel);
     ++traffic.launches;
-    Launch launch(kernel, blocks, isResident, parameters, random, traffic);
+    Launch launch(kernel, grid, isResident, parameters, random, traffic);
     currentLaunch = &launch;
     Status status = launch.run();
     currentLaunch = nullptr;
@@ -82,6 +99,8 @@ int64_t tileflow_sim_block() { return currentLaunch->getBlock(); }
 
 int64_t tileflow_sim_blocks() { return currentLaunch->getBlocks(); }
 
+int64_t tileflow_sim_cluster_size() { return currentLaunch->getClusterSize(); }
+
 int64_t tileflow_sim_thread() { return currentLaunch->getThread(); }
 
 void *tileflow_sim_shared() { return currentLaunch->getShared(); }
@@ -95,6 +114,10 @@ void tileflow_sim_barrier(const char *where) { currentLaunch->barrier(where); }
 
 void tileflow_sim_grid_barrier(const char *where) {
   currentLaunch->gridBarrier(where);
+}
+
+const int64_t *tileflow_sim_cluster_gather(const char *where, int64_t value) {
+  return currentLaunch->gather(where, value);
 }
 
 int32_t tileflow_sim_shuffle(const char *where, int32_t value, int32_t mask) {

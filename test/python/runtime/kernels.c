@@ -1,7 +1,8 @@
 //===- kernels.c - Programs written by hand against the runtime -----------===//
 //
 // The compiler never emits most of the mistakes that the simulator must find.
-// Each program takes the address of an int32_t array, and a number of blocks.
+// Each program takes the address of an int32_t array, and a number of blocks;
+// one with clusters also their size, and the bytes of dynamic shared memory.
 //
 //===----------------------------------------------------------------------===//
 
@@ -12,6 +13,7 @@
 #define THREAD tileflow_sim_thread()
 #define BLOCK tileflow_sim_block()
 #define SHARED ((int32_t *)tileflow_sim_shared())
+#define DYNAMIC (SHARED + 64)
 #define GLOBAL ((int32_t *)parameters[0])
 #define OWN GLOBAL[BLOCK * 64 + THREAD]
 
@@ -38,6 +40,14 @@
 #define SIM(name) PROGRAM(name, tileflow_launch, const int64_t *parameters)
 #define RESIDENT(name)                                                         \
   PROGRAM(name, tileflow_launch_resident, const int64_t *parameters)
+#define CLUSTERS(name, threads)                                                \
+  static void name##Kernel(const int64_t *parameters);                         \
+  int32_t name(TileFlowCall *call, const int64_t *arguments) {                 \
+    static TileFlowKernel kernel = {#name, name##Kernel, threads, 250, 0};     \
+    return tileflow_launch_clusters(call, &kernel, arguments[1], arguments[2], \
+                                    arguments[3], arguments, 4);               \
+  }                                                                            \
+  static void name##Kernel(const int64_t *parameters)
 #define CPU(name)                                                              \
   PROGRAM(name, tileflow_launch, const int64_t *parameters, int64_t begin,     \
           int64_t end)
@@ -164,6 +174,90 @@ RESIDENT(mixedBarriers) {
 }
 
 SIM(notResident) { tileflow_sim_grid_barrier("grid"); }
+
+/// Replaces each element by a hash of its column of the cluster, three times.
+/// Meanwhile the other threads' values wait at the end of shared memory.
+CLUSTERS(hashColumns, 1024) {
+  int32_t *own = &GLOBAL[BLOCK * 1024 + THREAD];
+  int32_t *last = DYNAMIC + parameters[3] / 4 - 1;
+  for (int step = 0; step < 3; ++step) {
+    STORE(last[-THREAD]) = LOAD(*own);
+    tileflow_sim_barrier("filled");
+    const int64_t *values =
+        tileflow_sim_cluster_gather("column", (int64_t)LOAD(*own) << 32);
+    int64_t hash = LOAD(last[THREAD - 1023]);
+    tileflow_sim_barrier("read");
+    for (int64_t rank = 0; rank < tileflow_sim_cluster_size(); ++rank)
+      hash = (hash * 3 + (values[rank] >> 32)) % 65521;
+    STORE(*own) = (int32_t)hash;
+  }
+}
+
+/// Reads each word without saying so, and leaves it written for the next block.
+CLUSTERS(peek, 64) {
+  STORE(OWN) = DYNAMIC[THREAD];
+  STORE(DYNAMIC[THREAD]) = 0;
+}
+
+RESIDENT(gatherAlone) {
+  const int64_t *values = tileflow_sim_cluster_gather("alone", LOAD(OWN) + 1);
+  tileflow_sim_grid_barrier("others");
+  STORE(OWN) = (int32_t)values[tileflow_sim_cluster_size() - 1];
+}
+
+CLUSTERS(justPastDynamic, 64) { STORE(DYNAMIC[THREAD + 2]) = 0; }
+
+CLUSTERS(farPastDynamic, 64) { STORE(DYNAMIC[THREAD + 50000]) = 0; }
+
+CLUSTERS(dynamicOfAnotherBlock, 64) {
+  if (BLOCK == 0)
+    STORE(DYNAMIC[THREAD]) = 1;
+  tileflow_sim_cluster_gather("filled", 0);
+  STORE(OWN) = LOAD(DYNAMIC[THREAD]);
+}
+
+CLUSTERS(sharedAcrossGather, 64) {
+  STORE(DYNAMIC[THREAD]) = 1;
+  tileflow_sim_cluster_gather("no barrier", 0);
+  STORE(OWN) = LOAD(DYNAMIC[63 - THREAD]);
+}
+
+CLUSTERS(globalAcrossGather, 64) {
+  STORE(OWN) = 1;
+  tileflow_sim_cluster_gather("no barrier", 0);
+  (void)LOAD(GLOBAL[BLOCK * 64 + 63 - THREAD]);
+}
+
+CLUSTERS(blocksMeetBeforeGather, 64) {
+  STORE(GLOBAL[THREAD]) = 1;
+  tileflow_sim_cluster_gather("late", 0);
+}
+
+CLUSTERS(blocksMeetAcrossGather, 64) {
+  if (BLOCK == 0)
+    STORE(OWN) = 1;
+  tileflow_sim_cluster_gather("no barrier", 0);
+  if (BLOCK == 1)
+    (void)LOAD(GLOBAL[THREAD]);
+}
+
+CLUSTERS(blockSkipsGather, 64) {
+  if (BLOCK == 1)
+    tileflow_sim_cluster_gather("skipped", 0);
+}
+
+CLUSTERS(threadSkipsGather, 64) {
+  if (THREAD != 5)
+    tileflow_sim_cluster_gather("skipped", 0);
+}
+
+CLUSTERS(twoGathers, 64) {
+  tileflow_sim_cluster_gather(BLOCK ? "second" : "first", 0);
+}
+
+int32_t countClusters(TileFlowCall *call, const int64_t *arguments) {
+  return tileflow_count_clusters(call, arguments[1], (int64_t *)arguments[0]);
+}
 
 CPU(count) {
   for (int64_t block = begin; block < end; ++block)

@@ -1,6 +1,6 @@
 //===- mock_cuda.cpp - A CUDA driver without a GPU ------------------------===//
 //
-// Runs the two kernels of test_launches.py on the host, as they are launched.
+// Runs the kernels of test_launches.py on the host, as they are launched.
 // It is built against cuda.h, which holds the runtime's own declarations to the
 // real symbols, constants and layouts.
 //
@@ -19,6 +19,16 @@
 
 using Work = std::function<CUresult()>;
 
+struct CUkern_st {
+  std::string name;
+  std::atomic<int> maxDynamicBytes = 32 << 10, allowsLargeClusters = 0;
+};
+struct Shape {
+  unsigned blocks, threads, dynamicBytes;
+  /// 0 without the attribute.
+  unsigned cluster = 0;
+};
+
 struct CUgraph_st {
   std::vector<Work> nodes;
 };
@@ -28,17 +38,21 @@ struct CUstream_st {
 };
 
 static constexpr CUresult ok = CUDA_SUCCESS, invalid = CUDA_ERROR_INVALID_VALUE;
-static constexpr unsigned multiprocessors = 4;
+static constexpr unsigned multiprocessors = 40;
+static constexpr int staticBytes = 1024, optInBytes = 227 << 10;
 
-static char stepKernel, meetKernel, onlyContext;
+static char onlyContext;
 static thread_local std::vector<CUcontext> contexts;
+/// Changes the kernel node that this thread added last.
+static thread_local std::function<CUresult(CUgraphNode, unsigned)> setCluster;
 static std::mutex mutex;
 /// The size of each allocation, and whether it is in use. None is ever freed.
 static std::map<CUdeviceptr, std::pair<size_t, bool>> pool;
 
-/// For the tests: the nodes of all live graphs, and a switch.
-std::atomic<int64_t> mockLiveNodes;
-int64_t mockRefusesGraphs;
+/// For the tests: the nodes of all live graphs, the number of attributes set
+/// and occupancies asked for, and two switches.
+std::atomic<int64_t> mockLiveNodes, mockSetups;
+int64_t mockRefusesGraphs, mockLacksClusters;
 
 static bool isLive(CUdeviceptr address) {
   std::lock_guard lock(mutex);
@@ -55,13 +69,48 @@ static CUresult submit(CUstream stream, Work work) {
   return ok;
 }
 
+static bool isValid(CUfunction function, Shape shape) {
+  auto *kernel = (CUkernel)function;
+  if (shape.cluster && (mockLacksClusters || shape.blocks % shape.cluster ||
+                        shape.cluster > (kernel->allowsLargeClusters ? 16 : 8)))
+    return false;
+  return shape.threads <= 1024 &&
+         shape.dynamicBytes <= (unsigned)kernel->maxDynamicBytes;
+}
+
+/// 0 unless `value` is a one-dimensional cluster.
+static unsigned getCluster(CUlaunchAttributeID id,
+                           const CUlaunchAttributeValue &value) {
+  bool isCluster = id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION &&
+                   value.clusterDim.y == 1 && value.clusterDim.z == 1;
+  return isCluster ? value.clusterDim.x : 0;
+}
+
+static Shape getShape(const CUlaunchConfig &config) {
+  return {config.gridDimX * config.gridDimY * config.gridDimZ,
+          config.blockDimX * config.blockDimY * config.blockDimZ,
+          config.sharedMemBytes,
+          config.numAttrs == 1
+              ? getCluster(config.attrs->id, config.attrs->value)
+              : 0};
+}
+
 /// Empty if the launch is invalid.
-static Work bind(CUfunction kernel, unsigned blocks, unsigned threads,
-                 void **parameters, bool isCooperative) {
-  if (threads > 1024)
+static Work bind(CUfunction kernel, Shape shape, void **parameters,
+                 bool isCooperative) {
+  if (!isValid(kernel, shape))
     return {};
   auto get = [&](int i) { return *static_cast<uint64_t *>(parameters[i]); };
-  if (kernel == (CUfunction)&stepKernel)
+  const std::string &name = ((CUkernel)kernel)->name;
+  unsigned blocks = shape.blocks;
+  if (name == "measure")
+    return [to = get(0), shape] {
+      uint64_t cluster = shape.cluster ? shape.cluster : 1;
+      *(uint64_t *)to =
+          *(uint64_t *)to * 3 + (cluster << 32) + shape.dynamicBytes;
+      return ok;
+    };
+  if (name == "step")
     return [to = get(0), from = get(1), value = get(2)] {
       if (!isLive(to) || !isLive(from))
         return CUDA_ERROR_ILLEGAL_ADDRESS;
@@ -98,9 +147,20 @@ CUresult cuDeviceTotalMem(size_t *bytes, CUdevice) {
   return give(bytes, 1 << 30);
 }
 CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute which, CUdevice) {
-  return give(value, which == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT
-                         ? multiprocessors
-                         : 9);
+  switch (which) {
+  case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT:
+    return give(value, multiprocessors);
+  case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN:
+    return give(value, optInBytes);
+  case CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH:
+    return give(value, !mockLacksClusters);
+  case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR:
+    return give(value, 9);
+  case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR:
+    return give(value, 0);
+  default:
+    return invalid;
+  }
 }
 
 CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice) {
@@ -128,25 +188,62 @@ CUresult cuLibraryLoadData(CUlibrary *library, const void *code, CUjit_option *,
   return give(library, code);
 }
 CUresult cuLibraryGetKernel(CUkernel *kernel, CUlibrary, const char *name) {
-  return give(kernel, name == std::string("step") ? &stepKernel : &meetKernel);
+  return give(kernel, new CUkern_st{name});
+}
+CUresult cuKernelGetAttribute(int *value, CUfunction_attribute which, CUkernel,
+                              CUdevice) {
+  return which == CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES ? give(value, staticBytes)
+                                                      : invalid;
+}
+CUresult cuKernelSetAttribute(CUfunction_attribute which, int value,
+                              CUkernel kernel, CUdevice) {
+  ++mockSetups;
+  if (which == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES &&
+      value + staticBytes <= optInBytes)
+    kernel->maxDynamicBytes = value;
+  else if (which == CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED &&
+           !mockLacksClusters)
+    kernel->allowsLargeClusters = value;
+  else
+    return invalid;
+  return ok;
+}
+/// The multiprocessors form two groups. Two small blocks fit on one.
+CUresult cuOccupancyMaxActiveClusters(int *count, CUfunction kernel,
+                                      const CUlaunchConfig *config) {
+  ++mockSetups;
+  Shape shape = getShape(*config);
+  if (!shape.cluster || !isValid(kernel, shape))
+    return invalid;
+  unsigned each = shape.dynamicBytes > optInBytes / 2 ? 1 : 2;
+  return give(count, multiprocessors / 2 * each / shape.cluster * 2);
 }
 CUresult cuKernelGetFunction(CUfunction *function, CUkernel kernel) {
   return give(function, kernel);
 }
 
-CUresult cuLaunchKernel(CUfunction kernel, unsigned blocks, unsigned, unsigned,
-                        unsigned threads, unsigned, unsigned, unsigned,
-                        CUstream stream, void **, void **extra) {
+static CUresult launch(CUfunction kernel, Shape shape, CUstream stream,
+                       void **extra) {
   auto *slots = static_cast<uint64_t *>(extra[1]);
   void *parameters[] = {slots, slots + 1, slots + 2};
-  Work work = bind(kernel, blocks, threads, parameters, false);
+  Work work = bind(kernel, shape, parameters, false);
   return work ? submit(stream, work) : invalid;
+}
+CUresult cuLaunchKernel(CUfunction kernel, unsigned blocks, unsigned, unsigned,
+                        unsigned threads, unsigned, unsigned,
+                        unsigned dynamicBytes, CUstream stream, void **,
+                        void **extra) {
+  return launch(kernel, {blocks, threads, dynamicBytes}, stream, extra);
+}
+CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction kernel,
+                          void **, void **extra) {
+  return launch(kernel, getShape(*config), config->hStream, extra);
 }
 CUresult cuLaunchCooperativeKernel(CUfunction kernel, unsigned blocks, unsigned,
                                    unsigned, unsigned threads, unsigned,
-                                   unsigned, unsigned, CUstream stream,
-                                   void **parameters) {
-  Work work = bind(kernel, blocks, threads, parameters, true);
+                                   unsigned, unsigned dynamicBytes,
+                                   CUstream stream, void **parameters) {
+  Work work = bind(kernel, {blocks, threads, dynamicBytes}, parameters, true);
   return work ? submit(stream, work) : invalid;
 }
 
@@ -161,12 +258,26 @@ CUresult cuGraphDestroy(CUgraph graph) {
 CUresult cuGraphAddKernelNode(CUgraphNode *node, CUgraph graph,
                               const CUgraphNode *after, size_t count,
                               const CUDA_KERNEL_NODE_PARAMS *p) {
-  Work work = bind(p->func, p->gridDimX, p->blockDimX, p->kernelParams, false);
-  if (!work || p->extra || p->sharedMemBytes ||
-      (count ? (size_t)*after : 0) != graph->nodes.size())
+  Shape shape = {p->gridDimX, p->blockDimX, p->sharedMemBytes};
+  Work work = bind(p->func, shape, p->kernelParams, false);
+  if (!work || p->extra || (count ? (size_t)*after : 0) != graph->nodes.size())
     return invalid;
   graph->nodes.push_back(work);
+  // Only `measure`, which has one parameter, runs in clusters.
+  setCluster = [=, kernel = p->func, to = *(uint64_t *)p->kernelParams[0]](
+                   CUgraphNode which, unsigned cluster) mutable {
+    void *parameters[] = {&to};
+    shape.cluster = cluster;
+    Work &changed = graph->nodes.back() =
+        bind(kernel, shape, parameters, false);
+    return changed && cluster && (size_t)which == graph->nodes.size() ? ok
+                                                                      : invalid;
+  };
   return give(node, graph->nodes.size());
+}
+CUresult cuGraphKernelNodeSetAttribute(CUgraphNode node, CUkernelNodeAttrID id,
+                                       const CUkernelNodeAttrValue *value) {
+  return setCluster(node, getCluster(id, *value));
 }
 CUresult cuGraphInstantiate(CUgraphExec *exec, CUgraph graph,
                             unsigned long long) {

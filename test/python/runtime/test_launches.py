@@ -1,9 +1,9 @@
-"""Graph replay and resident launches on cuda, driven through the C ABI."""
+"""Graph replay, resident launches and clusters on cuda, driven through the C ABI."""
 
 import ctypes
 import itertools
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from ctypes import byref, c_char_p, c_int32, c_int64, c_uint64, c_void_p
 
 import pytest
@@ -63,6 +63,32 @@ MET:
 }
 """
 
+# measure: *to = *to * 3 + (the cluster's size << 32) + the bytes of dynamic shared memory.
+CLUSTER_PTX = b"""
+.version 7.8
+.target sm_90
+.address_size 64
+.visible .entry measure(.param .u64 to) {
+  .shared .align 16 .b8 fixed[1024];
+  .reg .u64 %to, %x, %shape;
+  .reg .u32 %index, %size, %bytes;
+  .reg .pred %p;
+  mov.u32 %index, %ctaid.x;
+  st.volatile.shared.u32 [fixed], %index;
+  setp.ne.u32 %p, %index, 0;
+  @%p ret;
+  mov.u32 %size, %cluster_nctarank;
+  mov.u32 %bytes, %dynamic_smem_size;
+  mov.b64 %shape, {%bytes, %size};
+  ld.param.u64 %to, [to];
+  ld.global.u64 %x, [%to];
+  mad.lo.u64 %x, %x, 3, %shape;
+  st.global.u64 [%to], %x;
+  ret;
+}
+"""
+MAX_DYNAMIC = 226 * 1024
+
 
 class Kernel(ctypes.Structure):
     _fields_ = (
@@ -84,6 +110,8 @@ ABI = native.open_library(
         "tileflow_run": (c_int32, PROGRAM, c_int32, c_int32, c_void_p, c_void_p),
         "tileflow_launch": LAUNCH,
         "tileflow_launch_resident": LAUNCH,
+        "tileflow_launch_clusters": (*LAUNCH[:4], c_int64, c_int64, *LAUNCH[4:]),
+        "tileflow_count_clusters": (c_int32, c_void_p, c_int64, c_void_p),
         "tileflow_end_iteration": (c_int32, c_void_p),
         "tileflow_allocate": (c_int32, c_void_p, c_int64, c_void_p),
         "tileflow_release": (c_int32, c_void_p, c_void_p),
@@ -146,6 +174,18 @@ class Host:
         runtime.check(ABI.tileflow_launch_resident(self.call, byref(MEET), wish, slots, 1))
         self.expect(blocks)
 
+    def measure(self, kernel, size, shared):
+        slots = (c_int64 * 1)(self.cell)
+        runtime.check(
+            ABI.tileflow_launch_clusters(self.call, byref(kernel), 2 * size, size, shared, slots, 1)
+        )
+        self.expect((size << 32) + shared)
+
+    def count_clusters(self, size):
+        count = c_int64()
+        runtime.check(ABI.tileflow_count_clusters(self.call, size, byref(count)))
+        return count.value
+
     def through_workspace(self, size):
         address = c_void_p()
         runtime.check(ABI.tileflow_allocate(self.call, size, byref(address)))
@@ -200,6 +240,30 @@ def new_host(cuda, monkeypatch):
 @pytest.fixture
 def host(new_host):
     return new_host()
+
+
+@pytest.fixture
+def measure(cuda):
+    """A kernel that has never been launched."""
+    if runtime.device(0).capability != (9, 0):
+        pytest.skip("needs the clusters and the shared memory of sm_90")
+    return Kernel(b"measure", CLUSTER_PTX, 1)
+
+
+@contextmanager
+def captured(cuda, host):
+    """Capture the host's stream, then launch the graph."""
+    stream, graph, executable = c_void_p(host.stream.handle), c_void_p(), c_void_p()
+    assert cuda.cuStreamBeginCapture_v2(stream, 0) == 0
+    try:
+        yield
+    finally:
+        assert cuda.cuStreamEndCapture(stream, byref(graph)) == 0
+    assert cuda.cuGraphInstantiateWithFlags(byref(executable), graph, c_uint64(0)) == 0
+    assert cuda.cuGraphLaunch(executable, stream) == 0
+    host.verify()
+    cuda.cuGraphExecDestroy(executable)
+    cuda.cuGraphDestroy(graph)
 
 
 def mock_variable(cuda, name):
@@ -323,17 +387,67 @@ def test_capture(host, cuda):
         host.meet(3, 3)
 
     host.run(program)
-    stream, graph, executable = c_void_p(host.stream.handle), c_void_p(), c_void_p()
-    assert cuda.cuStreamBeginCapture_v2(stream, 0) == 0
-    try:
+    with captured(cuda, host):
         assert host.start(program) == (3 * BATCH + 2, 0, 0)
+
+
+SHAPES = [(1, 0), (1, MAX_DYNAMIC), (2, 16), (3, 100_000), (8, 0), (11, 16), (16, MAX_DYNAMIC)]
+
+
+def test_clusters_are_first_counted_and_launched_under_capture(host, cuda, measure):
+    def program():
+        counts.extend(host.count_clusters(size) for size in range(1, 17))
+        for shape in SHAPES:
+            host.measure(measure, *shape)
+
+    counts, multiprocessors = [], c_int32()
+    with captured(cuda, host):
+        assert host.start(program) == (len(SHAPES), 0, 0)
+    assert cuda.cuDeviceGetAttribute(byref(multiprocessors), 16, 0) == 0
+    assert counts[0] == multiprocessors.value
+    for size, count in enumerate(counts, 1):
+        assert multiprocessors.value / 3 < size * count <= multiprocessors.value
+
+
+def test_clusters_are_replayed_with_their_own_shape(host, measure):
+    def program(shape):
+        def body(_):
+            host.step()
+            host.measure(measure, *shape)
+
+        return lambda: host.loop(range(1 + 3 * BATCH // 2), body)
+
+    for shape in SHAPES:
+        assert host.run(program(shape)) == (2 + BATCH, 1, 2)
+
+
+def test_too_much_dynamic_shared_memory(host, measure):
+    with pytest.raises(tileflow.ExecutionError, match=f"a block has room for {MAX_DYNAMIC}"):
+        host.run(lambda: host.measure(measure, 2, MAX_DYNAMIC + 1))
+
+
+def test_clusters_are_set_up_once(host, cuda, measure):
+    def program():
+        for size, shared in SHAPES:
+            host.count_clusters(size)
+            host.measure(measure, size, shared)
+
+    setups = mock_variable(cuda, "mockSetups")
+    host.run(program)
+    before = setups.value
+    host.run(program)
+    assert setups.value == before
+
+
+def test_a_gpu_without_clusters(host, cuda, measure):
+    lacks = mock_variable(cuda, "mockLacksClusters")
+    lacks.value = 1
+    try:
+        host.run(lambda: host.measure(measure, 1, MAX_DYNAMIC))
+        with pytest.raises(tileflow.ExecutionError, match="GPU 0 has no clusters"):
+            host.run(lambda: host.measure(measure, 2, 0))
     finally:
-        assert cuda.cuStreamEndCapture(stream, byref(graph)) == 0
-    assert cuda.cuGraphInstantiateWithFlags(byref(executable), graph, c_uint64(0)) == 0
-    assert cuda.cuGraphLaunch(executable, stream) == 0
-    host.verify()
-    cuda.cuGraphExecDestroy(executable)
-    cuda.cuGraphDestroy(graph)
+        lacks.value = 0
 
 
 def test_threads_share_the_cache(new_host):

@@ -26,9 +26,10 @@ def run(tmp_path_factory):
     )
     runner, library = runtime.runner(), ctypes.CDLL(path)
 
-    def run(name, target, data, count):
+    def run(name, target, data, count, cluster=2, shared=260):
         entry = ctypes.cast(library[name], ctypes.c_void_p).value
-        slots = struct.pack("6q", entry, TARGETS.index(target), 0, 0, data.ctypes.data, count)
+        arguments = data.ctypes.data, count, cluster, shared
+        slots = struct.pack("8q", entry, TARGETS.index(target), 0, 0, *arguments)
         runtime.check(runner(slots))
         return data
 
@@ -60,6 +61,51 @@ def test_grid_barriers_order_accesses(run, wish, blocks):
 def test_cpu_refuses_a_resident_kernel(run):
     with pytest.raises(tileflow.ExecutionError, match="kernel rotateGrid is resident"):
         run("rotateGrid", "cpu", ramp(64), 1)
+
+
+MAX_DYNAMIC = 227 * 1024 - 256
+
+
+@pytest.mark.parametrize(("size", "shared"), [(1, 4096), (3, 4100), (16, MAX_DYNAMIC)])
+def test_clusters_gather(run, size, shared):
+    expected = ramp(2 * size * 1024).reshape(2, size, 1024)
+    found = run("hashColumns", "sim", expected.copy(), 2 * size, size, shared)
+    for _ in range(3):
+        before, expected = expected, expected[..., ::-1]
+        for rank in range(size):
+            expected = (expected * 3 + before[:, [rank]]) % 65521
+    assert_array_equal(found, expected)
+
+
+def test_other_launches_have_clusters_of_one_block(run):
+    assert_array_equal(run("gatherAlone", "sim", ramp(192), 3), ramp(192) + 1)
+
+
+def test_dynamic_shared_memory_is_poisoned_for_each_block(run):
+    assert np.isnan(run("peek", "sim", ramp(6 * 64), 6).view(np.float32)).all()
+
+
+def test_counting_clusters(run):
+    counts = [run("countClusters", "sim", np.zeros(1, np.int64), size)[0] for size in (1, 2, 16)]
+    assert counts == [3, 2, 2]
+
+
+@pytest.mark.parametrize(
+    ("name", "target", "arguments", "message"),
+    [
+        ("peek", "cpu", (2,), "kernel peek runs in clusters, which need the target cuda or sim"),
+        ("peek", "sim", (2, 0), "from 1 to 16 blocks, not 0"),
+        ("peek", "sim", (17, 17), "from 1 to 16 blocks, not 17"),
+        ("peek", "sim", (4, 3), "4 blocks, which do not divide into clusters of 3"),
+        ("peek", "sim", (2, 2, MAX_DYNAMIC + 1), f"has room for {MAX_DYNAMIC}"),
+        ("peek", "sim", (2, 2, -1), "asks for -1 bytes"),
+        ("countClusters", "cpu", (1,), "clusters need the target cuda or sim"),
+        ("countClusters", "sim", (17,), "from 1 to 16 blocks, not 17"),
+    ],
+)
+def test_clusters_that_are_refused(run, name, target, arguments, message):
+    with pytest.raises(tileflow.ExecutionError, match=message):
+        run(name, target, ramp(17 * 64), *arguments)
 
 
 def test_shuffles(run):
@@ -106,6 +152,16 @@ FAULTS = {
     "threadExits": "^skipped: .* divergent grid barrier: thread 5 has exited",
     "mixedBarriers": "divergent barrier: thread 32 waits elsewhere",
     "notResident": "^grid: .* the launch is not resident",
+    "justPastDynamic": "thread 63 of block . makes a store that is out of bounds",
+    "farPastDynamic": "makes a store that is out of bounds",
+    "dynamicOfAnotherBlock": "of block 1 makes a load of shared memory that no thread has written",
+    "sharedAcrossGather": r"races in shared memory with a store by thread \d+",
+    "globalAcrossGather": r"races in global memory with a store by thread \d+",
+    "blocksMeetBeforeGather": "races in global memory with a store by another block",
+    "blocksMeetAcrossGather": "races in global memory with a (load|store) by another block",
+    "blockSkipsGather": "^skipped: .* block 1 .* divergent cluster gather: block 0 has exited",
+    "threadSkipsGather": "^skipped: .* divergent cluster gather: thread 5 has exited",
+    "twoGathers": r"^first: .* divergent cluster gather: block 1 waits elsewhere \(second\)",
 }
 
 
