@@ -9,7 +9,7 @@ from tileflow.binding import Binding
 from tileflow.compiler import Build, Request, Source
 from tileflow.errors import ArgumentError, ExecutionError
 from tileflow.launcher import Launcher
-from tileflow.manifest import Kernel
+from tileflow.manifest import Kernel, Manifest
 from tileflow.options import Options
 from tileflow.shortcut import MISS, Shortcuts
 
@@ -54,6 +54,11 @@ class Program:
     def kernels(self) -> list[Kernel]:
         """The generated kernels, with the variants of each."""
         return list(self._manifest.kernels)
+
+    @property
+    def manifest(self) -> Manifest:
+        """The compiler's description of the program's parameters and kernels."""
+        return self._manifest
 
     def explain(self) -> str:
         """Return the kernels, and the reasons behind them, as text."""

@@ -6,4 +6,5 @@ From the bottom up:
 - `casts`, `integers`, `floats`, `ufuncs`: what NumPy means by an elementwise function.
 - `control`, `arrays`, `views`, `function`: regions, memory and the calling convention.
 - `reductions`, `linalg`: operations on whole arrays.
+- `rows`: formulas over the rows of matrices.
 """

@@ -1,0 +1,205 @@
+"""Registers a program, and its backward program, as a PyTorch op."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch.autograd import forward_ad
+
+from tileflow.errors import ArgumentError, ExecutionError
+from tileflow.ops.families import Implementation, Results, UserProgram
+
+_PLAIN = frozenset((torch.Tensor, torch.nn.Parameter, float, int, bool, str, type(None)))
+_LIBRARIES: list[torch.library.Library] = []
+"""PyTorch withdraws an op when its library is collected."""
+
+
+def _is_observed() -> bool:
+    """Tell whether a tracer, mode, transform or profiler expects ops to pass the dispatcher."""
+    return bool(
+        torch._C._len_torch_dispatch_stack()
+        or torch._C._is_torch_function_mode_enabled()
+        or torch._C._are_functorch_transforms_active()
+        or torch._C._is_tracing()
+        or torch.autograd._profiler_enabled()
+    )
+
+
+class _Derivative:
+    """Connects the parameters and results of a backward op with those of its forward op."""
+
+    def __init__(self, name: str, forward: Implementation, backward: "Op") -> None:
+        self._backward = backward
+        inputs, outputs = list(forward.parameters), list(forward.results)
+        known, kinds = inputs + outputs, [*forward.parameters.values(), *["Tensor"] * len(outputs)]
+        parameters = list(backward.implementation.parameters)
+
+        # Each list pairs a position among the backward op's parameters with where its value is.
+        self._saved: list[tuple[int, int]] = []
+        self._kept: list[tuple[int, int]] = []
+        self._incoming: list[tuple[int, int]] = []
+        self._needs: list[tuple[int, int]] = []
+        for place, parameter in enumerate(parameters):
+            prefix, _, rest = parameter.partition("_")
+            if parameter in known:
+                is_tensor = kinds[known.index(parameter)].startswith("Tensor")
+                (self._saved if is_tensor else self._kept).append((place, known.index(parameter)))
+            elif prefix == "grad" and rest in outputs:
+                self._incoming.append((place, outputs.index(rest)))
+            elif prefix == "needs" and rest in inputs:
+                self._needs.append((place, inputs.index(rest)))
+            else:
+                raise ArgumentError(
+                    f"the backward op of {name} takes '{parameter}', but can take only "
+                    f"{', '.join(known)}, grad_<result> and needs_<parameter>"
+                )
+        if not self._incoming:
+            raise ArgumentError(f"the backward op of {name} must take 'grad_{outputs[0]}'")
+        self._constant = set(range(len(outputs))) - {k for _, k in self._incoming}
+
+        gradients, returned = [f"grad_{n}" for n in inputs], backward.implementation.results
+        if unknown := [result for result in returned if result not in gradients]:
+            raise ArgumentError(
+                f"the backward op of {name} returns '{unknown[0]}', but its results must be "
+                f"named among {', '.join(gradients)}"
+            )
+        self._outgoing = [returned.index(g) if g in returned else None for g in gradients]
+        self._count = len(parameters)
+
+    def save(self, ctx: Any, inputs: Sequence[Any], output: Any) -> None:
+        outputs = output if isinstance(output, tuple) else (output,)
+        known = (*inputs, *outputs)
+        ctx.save_for_backward(*[known[k] for _, k in self._saved])
+        ctx.arguments = arguments = [None] * self._count
+        for place, k in self._kept:
+            arguments[place] = known[k]
+        ctx.mark_non_differentiable(*[outputs[k] for k in self._constant if outputs[k] is not None])
+        # Otherwise autograd would fill a tensor of zeros for each result that has no gradient.
+        ctx.set_materialize_grads(len(self._incoming) > 1)
+
+    def gradients(self, ctx: Any, *grads: torch.Tensor | None) -> Results:
+        arguments = ctx.arguments.copy()
+        for place, k in self._incoming:
+            if grads[k] is None:
+                return (None,) * len(self._outgoing)
+            arguments[place] = grads[k]
+        for (place, _), tensor in zip(self._saved, ctx.saved_tensors, strict=True):
+            arguments[place] = tensor
+        for place, k in self._needs:
+            arguments[place] = ctx.needs_input_grad[k]
+        results = self._backward(*arguments)
+        results = results if isinstance(results, tuple) else (results,)
+        return tuple([None if k is None else results[k] for k in self._outgoing])
+
+
+class Op:
+    """What `define` returns. It takes its arguments by position."""
+
+    def __init__(
+        self,
+        name: str,
+        implementation: Implementation,
+        backward: "Op | None",
+        autocast: torch.dtype | None,
+    ) -> None:
+        self.implementation = implementation
+        self._name = name
+        self._autocasts = autocast is not None
+        self._is_single = len(implementation.results) == 1
+        self._first_tensor = list(implementation.parameters.values()).index("Tensor")
+        derivative = _Derivative(name, implementation, backward) if backward else None
+        save = derivative.save if derivative else lambda ctx, inputs, output: None
+        gradients = derivative.gradients if derivative else self._refuse_gradients
+
+        def forward(ctx: Any, *args: Any) -> Any:
+            output = self._run(*args)
+            save(ctx, args, output)
+            return output
+
+        namespace, _, local = name.partition("::")
+        methods = {"forward": staticmethod(forward), "backward": staticmethod(gradients)}
+        function: Any = type(local, (torch.autograd.Function,), methods)
+        # What Function.apply adds to this concerns only calls that go through the dispatcher.
+        self._record = super(torch.autograd.Function, function).apply  # type: ignore[attr-defined]
+
+        library = torch.library.Library(namespace, "FRAGMENT")
+        library.define(local + self._schema(), tags=(torch.Tag.pt2_compliant_tag,))
+        _LIBRARIES.append(library)
+        library.impl(local, self._run, "CompositeExplicitAutograd")
+        torch.library.register_fake(name, self._allocate, lib=library)
+        torch.library.register_autograd(name, gradients, setup_context=save, lib=library)
+        for device in ("cpu", "cuda") if autocast else ():
+            torch.library.register_autocast(name, device, autocast, lib=library)
+        #: The op as `torch.ops` has it.
+        self.overload = getattr(getattr(torch.ops, namespace), local).default
+
+    def __call__(self, *args: Any) -> Any:
+        """Run the op. A plain eager call skips the dispatcher, which costs more than a launch."""
+        if (
+            torch.compiler.is_compiling()
+            or not _PLAIN.issuperset(map(type, args))
+            or _is_observed()
+            or (self._autocasts and torch._C._is_any_autocast_enabled())
+            or self._is_meta(args)
+        ):
+            return self.overload(*args)
+        is_recorded = torch.is_grad_enabled() and torch._C._any_requires_grad(*args)
+        # Recording also makes PyTorch refuse a forward-mode derivative, rather than drop it.
+        if is_recorded or forward_ad._current_level >= 0:
+            return self._record(*args)
+        return self._run(*args)
+
+    def __repr__(self) -> str:
+        return f"<tileflow.ops.Op {self._name}{self._schema()}>"
+
+    def _is_meta(self, args: Sequence[Any]) -> bool:
+        first = self._first_tensor
+        return len(args) > first and getattr(args[first], "is_meta", False)
+
+    def _schema(self) -> str:
+        parameters = [f"{kind} {name}" for name, kind in self.implementation.parameters.items()]
+        return f"({', '.join(parameters)}) -> ({', '.join('Tensor' for _ in self.implementation.results)})"
+
+    def _run(self, *args: Any) -> Any:
+        results = self.implementation.run(*args)
+        return results[0] if self._is_single else results
+
+    def _allocate(self, *args: Any) -> Any:
+        results = self.implementation.allocate(*args)
+        return results[0] if self._is_single else results
+
+    def _refuse_gradients(self, ctx: Any, *grads: Any) -> Results:
+        raise ExecutionError(
+            f"{self._name} has no backward op, so it cannot be differentiated; "
+            "if it is itself a backward op, second derivatives are not supported"
+        )
+
+
+def define(
+    name: str,
+    source: object,
+    results: Sequence[str] | None = None,
+    backward: Op | None = None,
+    autocast: torch.dtype | None = None,
+) -> Op:
+    """Make a program a `torch.library` op.
+
+    Args:
+        name: Such as "my_library::swish".
+        source: What `tileflow.compile` takes. It must return its results, and write no argument.
+        results: A name for each result. By default those in the program.
+        backward: The op that computes the gradients. Its parameters are found by name: a parameter
+            or result of this op, `grad_<result>`, or the bool `needs_<parameter>`. Its results are
+            named `grad_<parameter>`.
+        autocast: The type to which floating-point tensors are cast under `torch.autocast`.
+    """
+    if not isinstance(name, str) or not re.fullmatch(r"(?a)[^\W\d]\w*::[^\W\d]\w*", name):
+        raise ArgumentError(f"name is {name!r}, but must be like 'my_library::swish'")
+    if not isinstance(backward, Op | None):
+        raise ArgumentError(
+            f"backward is a {type(backward).__name__}, but must be an op that define has returned"
+        )
+    if not isinstance(source, Implementation):
+        source = UserProgram(source, [results] if isinstance(results, str) else results)
+    return Op(name, source, backward, autocast)
