@@ -178,12 +178,13 @@ def _reduce(axis: str, combiner: str, identity: float, terms: Sequence[Expr]) ->
 
     def emit_map(p: RowProgram, wanted: int) -> Value:
         b = p.builder
-        start = b.constant(identity, FLOAT32)
-        results = [b.value(FLOAT32) for _ in terms]
-        clause = f" reduce({', '.join([f'{combiner} {start.name} : f32'] * len(terms))})"
-        with p.map(axis, clause, results):
-            values = [_widened(p.value(term)) for term in terms]
+        dtype = p.sum_type if combiner == "addf" else FLOAT32
+        entry = f"{combiner} {b.constant(identity, dtype).name} : {dtype.mlir}"
+        results = [b.value(dtype) for _ in terms]
+        with p.map(axis, f" reduce({', '.join([entry] * len(terms))})", results):
+            values = [convert(b, p.value(term), dtype) for term in terms]
             b.emit(f"df.yield {names_of(values)} : {types_of(values)}")
+        results = [convert(b, result, FLOAT32) for result in results]
         b.block.known.update(zip(totals, results, strict=True))
         return results[wanted]
 
@@ -225,7 +226,8 @@ class _Level:
 class RowProgram:
     """Declare the arguments, add the kernels in order, and take `function.text()`."""
 
-    def __init__(self, name: str, location: Location) -> None:
+    def __init__(self, name: str, location: Location, sum_type: DType = FLOAT32) -> None:
+        self.sum_type = sum_type
         self.function = Function(name, location)
         self.builder = self.function.builder
         self._extents: dict[str, Value] = {}

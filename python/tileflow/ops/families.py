@@ -51,7 +51,7 @@ class _Member(NamedTuple):
 
 
 class Family(Implementation):
-    """Programs that differ in target, in the types and ranks of tensors, or in `str` or `bool` options."""
+    """Programs that differ in target, tensors' types and ranks, or `str` or `bool` options."""
 
     def __init__(self, parameters: Mapping[str, str], results: Sequence[str]) -> None:
         super().__init__(parameters, results)

@@ -1,7 +1,9 @@
 """Registers a program, and its backward program, as a PyTorch op."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from itertools import accumulate
+from operator import itemgetter
 from typing import Any
 
 import torch
@@ -26,6 +28,13 @@ def _is_observed() -> bool:
     )
 
 
+def _picker(positions: Sequence[int]) -> Callable[[tuple[Any, ...]], tuple[Any, ...]]:
+    """Return `itemgetter`, but giving a tuple however few the positions."""
+    if len(positions) > 1:
+        return itemgetter(*positions)
+    return itemgetter(slice(positions[0], positions[0] + 1 or None) if positions else slice(0))
+
+
 class _Derivative:
     """Connects the parameters and results of a backward op with those of its forward op."""
 
@@ -33,30 +42,31 @@ class _Derivative:
         self._backward = backward
         inputs, outputs = list(forward.parameters), list(forward.results)
         known, kinds = inputs + outputs, [*forward.parameters.values(), *["Tensor"] * len(outputs)]
-        parameters = list(backward.implementation.parameters)
 
-        # Each list pairs a position among the backward op's parameters with where its value is.
-        self._saved: list[tuple[int, int]] = []
-        self._kept: list[tuple[int, int]] = []
-        self._incoming: list[tuple[int, int]] = []
-        self._needs: list[tuple[int, int]] = []
-        for place, parameter in enumerate(parameters):
+        # Each parameter is found in one of four lists, at some position.
+        saved: list[int] = []
+        kept: list[int] = []
+        incoming: list[int] = []
+        needs: list[int] = []
+        places = []
+        for parameter in backward.implementation.parameters:
             prefix, _, rest = parameter.partition("_")
             if parameter in known:
-                is_tensor = kinds[known.index(parameter)].startswith("Tensor")
-                (self._saved if is_tensor else self._kept).append((place, known.index(parameter)))
+                position = known.index(parameter)
+                group = saved if kinds[position].startswith("Tensor") else kept
             elif prefix == "grad" and rest in outputs:
-                self._incoming.append((place, outputs.index(rest)))
+                group, position = incoming, outputs.index(rest)
             elif prefix == "needs" and rest in inputs:
-                self._needs.append((place, inputs.index(rest)))
+                group, position = needs, inputs.index(rest)
             else:
                 raise ArgumentError(
                     f"the backward op of {name} takes '{parameter}', but can take only "
                     f"{', '.join(known)}, grad_<result> and needs_<parameter>"
                 )
-        if not self._incoming:
+            places.append((group, len(group)))
+            group.append(position)
+        if not incoming:
             raise ArgumentError(f"the backward op of {name} must take 'grad_{outputs[0]}'")
-        self._constant = set(range(len(outputs))) - {k for _, k in self._incoming}
 
         gradients, returned = [f"grad_{n}" for n in inputs], backward.implementation.results
         if unknown := [result for result in returned if result not in gradients]:
@@ -64,33 +74,33 @@ class _Derivative:
                 f"the backward op of {name} returns '{unknown[0]}', but its results must be "
                 f"named among {', '.join(gradients)}"
             )
-        self._outgoing = [returned.index(g) if g in returned else None for g in gradients]
-        self._count = len(parameters)
 
-    def save(self, ctx: Any, inputs: Sequence[Any], output: Any) -> None:
-        outputs = output if isinstance(output, tuple) else (output,)
+        groups = incoming, saved, kept, needs
+        starts = dict(zip(map(id, groups), accumulate(map(len, groups), initial=0), strict=False))
+        self._incoming, self._saved, self._kept, self._needs = map(_picker, groups)
+        self._in_order = _picker([starts[id(group)] + k for group, k in places])
+        self._constant = _picker([k for k in range(len(outputs)) if k not in incoming])
+        self._outgoing = _picker([returned.index(g) if g in returned else -1 for g in gradients])
+        self._wants_zeros = len(incoming) > 1
+        self._nothing = (None,) * len(inputs)
+
+    def save(self, ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
+        outputs = output if type(output) is tuple else (output,)
         known = (*inputs, *outputs)
-        ctx.save_for_backward(*[known[k] for _, k in self._saved])
-        ctx.arguments = arguments = [None] * self._count
-        for place, k in self._kept:
-            arguments[place] = known[k]
-        ctx.mark_non_differentiable(*[outputs[k] for k in self._constant if outputs[k] is not None])
-        # Otherwise autograd would fill a tensor of zeros for each result that has no gradient.
-        ctx.set_materialize_grads(len(self._incoming) > 1)
+        ctx.save_for_backward(*self._saved(known))
+        ctx.kept = self._kept(known)
+        if constant := self._constant(outputs):
+            ctx.mark_non_differentiable(*[result for result in constant if result is not None])
+            # Otherwise autograd would fill a tensor of zeros for each of them.
+            ctx.set_materialize_grads(self._wants_zeros)
 
     def gradients(self, ctx: Any, *grads: torch.Tensor | None) -> Results:
-        arguments = ctx.arguments.copy()
-        for place, k in self._incoming:
-            if grads[k] is None:
-                return (None,) * len(self._outgoing)
-            arguments[place] = grads[k]
-        for (place, _), tensor in zip(self._saved, ctx.saved_tensors, strict=True):
-            arguments[place] = tensor
-        for place, k in self._needs:
-            arguments[place] = ctx.needs_input_grad[k]
-        results = self._backward(*arguments)
-        results = results if isinstance(results, tuple) else (results,)
-        return tuple([None if k is None else results[k] for k in self._outgoing])
+        incoming = self._incoming(grads)
+        if incoming[0] is None:
+            return self._nothing
+        found = incoming + ctx.saved_tensors + ctx.kept + self._needs(ctx.needs_input_grad)
+        results = self._backward(*self._in_order(found))
+        return self._outgoing((*results, None) if type(results) is tuple else (results, None))
 
 
 class Op:
@@ -119,9 +129,9 @@ class Op:
 
         namespace, _, local = name.partition("::")
         methods = {"forward": staticmethod(forward), "backward": staticmethod(gradients)}
-        function: Any = type(local, (torch.autograd.Function,), methods)
+        function = type(local, (torch.autograd.Function,), methods)
         # What Function.apply adds to this concerns only calls that go through the dispatcher.
-        self._record = super(torch.autograd.Function, function).apply  # type: ignore[attr-defined]
+        self._record = super(torch.autograd.Function, function).apply  # type: ignore[misc]
 
         library = torch.library.Library(namespace, "FRAGMENT")
         library.define(local + self._schema(), tags=(torch.Tag.pt2_compliant_tag,))
@@ -159,7 +169,8 @@ class Op:
 
     def _schema(self) -> str:
         parameters = [f"{kind} {name}" for name, kind in self.implementation.parameters.items()]
-        return f"({', '.join(parameters)}) -> ({', '.join('Tensor' for _ in self.implementation.results)})"
+        results = ["Tensor"] * len(self.implementation.results)
+        return f"({', '.join(parameters)}) -> ({', '.join(results)})"
 
     def _run(self, *args: Any) -> Any:
         results = self.implementation.run(*args)

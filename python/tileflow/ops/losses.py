@@ -73,7 +73,7 @@ def _loss_type(x: Input, in_float32: bool) -> DType:
 def cross_entropy(
     logits: Matrix, target: Labels, ignore_index: Integer, reduction: str, in_float32: bool
 ) -> Kernels:
-    """Keeps a row's maximum apart from the log of its sum, since adding the two would lose digits."""
+    """Keeps a row's maximum apart from the log of its sum, since adding them would lose digits."""
     [peak] = row_maxima(logits)
     [total] = row_sums(exp(logits - peak, fast=logits.dtype.bits == 16))
     chosen = logits.pick(target, _is_class(target), otherwise=math.nan)

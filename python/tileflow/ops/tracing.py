@@ -22,6 +22,7 @@ from tileflow.options import Options
 from tileflow.program import Program
 
 FLOATS = ("float32", "float16", "bfloat16")
+_SCALARS = {"float": types.FLOAT32, "int": types.INT64}
 
 
 @dataclass(frozen=True)
@@ -83,13 +84,14 @@ class Traced(Family):
     @override
     def compile(self, arguments: Mapping[str, Any], target: str) -> Program:
         code = self._function.__code__
-        program = RowProgram(code.co_name, Location(code.co_filename, code.co_firstlineno))
+        # A GPU sums in a tree, but a CPU in a few long chains, where float32 would lose digits.
+        sum_type = types.FLOAT64 if target == "cpu" else types.FLOAT32
+        start = Location(code.co_filename, code.co_firstlineno)
+        program = RowProgram(code.co_name, start, sum_type)
 
         def declare(name: str, form: Form, value: Any) -> object:
-            if form.schema in ("float", "int"):
-                return program.scalar(
-                    name, types.FLOAT32 if form.schema == "float" else types.INT64
-                )
+            if form.schema in _SCALARS:
+                return program.scalar(name, _SCALARS[form.schema])
             if isinstance(value, torch.Tensor):
                 axes = "" if form.may_be_single and not value.ndim else form.axes
                 return program.array(name, element_type(name, value, form.dtypes), axes)
