@@ -227,6 +227,14 @@ static bool mayMeetApart(const Access &a, Value aIndex, const Access &b,
   return !system.isEmpty();
 }
 
+bool tileflow::mayCollide(df::AccessOpInterface write) {
+  for (auto map = write->getParentOfType<df::MapOp>(); map;
+       map = map->getParentOfType<df::MapOp>())
+    if (mayCross({write, map}, {write, map}, map.getRank()))
+      return true;
+  return false;
+}
+
 bool tileflow::mayDiffer(const Access &a, Value aIndex, const Access &b,
                          Value bIndex) {
   return mayMeetApart(a, aIndex, b, bIndex, 1) ||

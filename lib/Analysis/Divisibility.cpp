@@ -87,5 +87,10 @@ AccessWidth tileflow::getAlignedWidth(tile::AccessOpInterface access) {
   Value origin = access.getOrigin().back();
   limit(origin.getType().isIndex() ? getDivisor(origin) : 1,
         "it starts at an offset in the row");
+  for (auto [axis, size] :
+       llvm::enumerate(tile::getShape(access.getValue().getType())))
+    if (size > 1 && axis != access.getRowAxis())
+      limit(getDivisor(access.getStep(type.getRank() - 1, axis)),
+            "another axis moves along the row");
   return width;
 }

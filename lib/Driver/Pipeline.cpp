@@ -87,7 +87,8 @@ static void optimize(OpPassManager &program, bool gpu) {
 /// Leaves tile kernels, and host code that checks arguments, holds workspace
 /// and picks a variant of each kernel.
 static void schedule(OpPassManager &passes, bool gpu,
-                     ArrayRef<int64_t> widths) {
+                     const PipelineOptions &options) {
+  ArrayRef<int64_t> widths = options.widths;
   OpPassManager &program = passes.nest<func::FuncOp>();
   program.addPass(createCheckBoundsPass());
   program.addPass(createCallLibrariesPass({gpu}));
@@ -98,6 +99,8 @@ static void schedule(OpPassManager &passes, bool gpu,
     program.addPass(createMakeResidentPass());
     program.addPass(createShareSweepsPass());
     program.addPass(createForwardValuesPass());
+    program.addPass(
+        createScheduleRowsPass({!StringRef(options.chip).starts_with("sm_8")}));
   }
   program.addPass(createSpecializePass({gpu, llvm::to_vector(widths)}));
   program.addPass(createSplitReductionsPass({gpu}));
@@ -121,7 +124,7 @@ void tileflow::addStage(OpPassManager &passes, Stage stage,
   case Stage::Dataflow:
     return optimize(passes.nest<func::FuncOp>(), gpu);
   case Stage::Tile:
-    return schedule(passes, gpu, options.widths);
+    return schedule(passes, gpu, options);
   case Stage::Layout:
     passes.addNestedPass<tile::KernelOp>(createAssignLayoutsPass({gpu}));
     return passes.addNestedPass<tile::KernelOp>(createInsertBarriersPass());

@@ -104,7 +104,11 @@ bool mayOverlap(const Access &a, const Access &b);
 /// the same one, and points are compared by their first `depth` indices.
 bool mayCross(const Access &a, const Access &b, unsigned depth);
 
-/// Whether they may do so where an index around each has different values.
+/// Whether two points of the maps around a write may write one element.
+bool mayCollide(df::AccessOpInterface write);
+
+/// Whether two accesses may touch one element where an index around each has
+/// different values.
 bool mayDiffer(const Access &a, Value aIndex, const Access &b, Value bIndex);
 
 /// Whether `a` may touch an element that `b` touches in a later iteration. The

@@ -219,6 +219,26 @@ def ShareSweepsPass : ProgramPass<"df-share-sweeps"> {
   }];
 }
 
+def ScheduleRowsPass : ProgramPass<"df-schedule-rows"> {
+  let summary = "Give row kernels GPU variants that read each row once";
+  let description = [{
+    A row kernel holds inner maps that run along the same row, one after
+    another. Its variants keep the row in shared memory: `short` with eight rows
+    to a block, `medium` and `long` with one, and `cluster` with up to 16 blocks
+    to a row. `streamed` takes rows of any length, and keeps nothing. All make
+    wide accesses even if rows are not aligned, provided that they start alike
+    in all matrices. Otherwise the kernel is left to `df-specialize`.
+
+    A neighbouring kernel that reduces the columns of the same matrix is fused.
+    The blocks then stay for many rows, each with partial results of its own,
+    which the neighbour combines in a fixed order.
+  }];
+  let dependentDialects = ["::mlir::tileflow::df::DataflowDialect",
+                           "::mlir::tileflow::tile::TileDialect"];
+  let options = [Option<"clusters", "clusters", "bool", "true",
+      "The chip has clusters, bulk prefetches and 228 KiB of shared memory">];
+}
+
 def SpecializePass : ProgramPass<"df-specialize"> {
   let summary = "Give each kernel variants, with guards and tile widths";
   let description = [{

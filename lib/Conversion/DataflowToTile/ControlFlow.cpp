@@ -9,6 +9,7 @@
 #include "Vectorizer.h"
 
 #include "TileFlow/Analysis/Contiguity.h"
+#include "TileFlow/Analysis/Divisibility.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "llvm/Support/SaveAndRestore.h"
@@ -187,9 +188,24 @@ Vectorizer::Values Vectorizer::emitTileLoops(df::MapOp map, unsigned position,
   Value extent = lookup(map.getExtents()[position]);
   int64_t width = getWidths(map)[position];
   Value end = isTile(extent) ? getGreatest(extent) : extent;
+  // A GPU counts in 32 bits with half the instructions.
+  if (auto cast = end.getDefiningOp<arith::IndexCastOp>();
+      cast && cast.getIn().getType().isInteger(32) &&
+      root->hasAttr(df::kBlockAttr))
+    end = cast.getIn();
+  auto number = [&](int64_t value) -> Value {
+    return arith::ConstantOp::create(
+        builder, builder.getIntegerAttr(end.getType(), value));
+  };
+  auto toIndex = [&](Value value) -> Value {
+    return value.getType().isIndex()
+               ? value
+               : arith::IndexCastUIOp::create(builder, builder.getIndexType(),
+                                              value);
+  };
   auto emitTile = [&](Value origin, ValueRange carried, bool isFull) {
-    enterAxis(index, origin, width,
-              isFull ? nullptr : compute<arith::SubIOp>(end, origin));
+    enterAxis(index, toIndex(origin), width,
+              isFull ? nullptr : toIndex(compute<arith::SubIOp>(end, origin)));
     if (isTile(extent))
       lanes.condition =
           both(lanes.condition, compute<arith::CmpIOp>(lookup(index), extent,
@@ -202,10 +218,10 @@ Vectorizer::Values Vectorizer::emitTileLoops(df::MapOp map, unsigned position,
   bool peels = width > 1 && position + 1 == map.getRank() && !isTile(extent) &&
                getOutermostMaps(map).empty();
   Value loopEnd =
-      peels ? compute<arith::AndIOp>(compute<arith::MaxSIOp>(end, constant(0)),
-                                     constant(-width))
+      peels ? compute<arith::AndIOp>(compute<arith::MaxSIOp>(end, number(0)),
+                                     number(-width))
             : end;
-  totals = createFor(constant(0), loopEnd, constant(width), totals,
+  totals = createFor(number(0), loopEnd, number(width), totals,
                      [&](Value origin, ValueRange carried) {
                        return emitTile(origin, carried, peels);
                      });
@@ -215,6 +231,14 @@ Vectorizer::Values Vectorizer::emitTileLoops(df::MapOp map, unsigned position,
                   ValueRange(totals).getTypes(), [&](bool hasRest) {
                     return hasRest ? emitTile(loopEnd, totals, false) : totals;
                   });
+}
+
+/// Emits an inner map that fills exactly one tile, and returns its terms.
+Vectorizer::Values Vectorizer::emitSingleTile(df::MapOp map) {
+  llvm::SaveAndRestore outer(lanes);
+  for (auto [index, width] : llvm::zip(map.getIndices(), getWidths(map)))
+    enterAxis(index, constant(0), width, nullptr);
+  return broadcastToLanes(emitBlock(*map.getBody()));
 }
 
 Vectorizer::Values Vectorizer::emitInnerMap(df::MapOp map) {
@@ -229,7 +253,10 @@ Vectorizer::Values Vectorizer::emitInnerMap(df::MapOp map) {
     totals.push_back(broadcast(
         arith::getIdentityValue(combiner, type, builder, map.getLoc()), shape));
 
-  totals = emitTileLoops(map, 0, firstAxis, totals);
+  totals = getConstantIntValues(getAsOpFoldResult(map.getExtents())) ==
+                   getWidths(map)
+               ? emitSingleTile(map)
+               : emitTileLoops(map, 0, firstAxis, totals);
   for (auto [total, combiner, init] :
        llvm::zip(totals, combiners, map.getInits()))
     total = combine(combiner, lookup(init), reduce(combiner, total, firstAxis));
@@ -245,9 +272,10 @@ void Vectorizer::run() {
         tile::BlockIndexOp::create(builder, builder.getIndexType(), dim),
         constant(width)));
     remaining.push_back(
-        width == 1 ? nullptr
-                   : compute<arith::SubIOp>(lookup(extent), origins.back()));
-    if (width > 1)
+        getDivisor(extent) >= width
+            ? nullptr
+            : compute<arith::SubIOp>(lookup(extent), origins.back()));
+    if (remaining.back())
       isFull =
           both(isFull, compute<arith::CmpIOp>(remaining.back(), constant(width),
                                               CmpIPredicate::sge));

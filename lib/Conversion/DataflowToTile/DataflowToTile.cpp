@@ -20,9 +20,10 @@ static LogicalResult verifyScheduled(df::MapOp map) {
   if (map.getNumResults())
     return map.emitOpError("has results outside a kernel; run df-form-kernels");
   WalkResult result = map.walk([](Operation *op) -> WalkResult {
-    if (isa<df::TransientOp>(op))
+    if (auto transient = dyn_cast<df::TransientOp>(op);
+        transient && !isStash(transient))
       return op->emitOpError("is inside a map; run df-expand-private-arrays");
-    if (!isa<df::AccessOpInterface>(op) &&
+    if (!isa<df::AccessOpInterface, tile::PrefetchOp>(op) &&
         llvm::any_of(op->getOperandTypes(), llvm::IsaPred<MemRefType>))
       return op->emitOpError("cannot use an array inside a map");
     return WalkResult::advance();
@@ -42,8 +43,14 @@ static void outline(df::MapOp map, SymbolTable &symbols) {
   Location loc = map.getLoc();
   auto kernel = tile::KernelOp::create(builder, loc, getKernelName(map),
                                        builder.getFunctionType({}, {}), nullptr,
-                                       nullptr, nullptr);
+                                       nullptr, nullptr, /*resident=*/false,
+                                       /*cluster=*/false, nullptr);
+  if (auto block =
+          dyn_cast_if_present<DictionaryAttr>(map->getAttr(df::kBlockAttr)))
+    for (NamedAttribute attribute : block)
+      kernel->setAttr(attribute.getName(), attribute.getValue());
   kernel->setDiscardableAttrs(map->getDiscardableAttrDictionary());
+  kernel->removeAttr(df::kBlockAttr);
   symbols.insert(kernel, map->getParentOfType<func::FuncOp>()->getIterator());
   builder.setInsertionPointToEnd(kernel.addEntryBlock());
   tile::ReturnOp::create(builder, loc);

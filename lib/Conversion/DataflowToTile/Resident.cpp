@@ -45,7 +45,8 @@ void tileflow::outlineResident(df::ResidentOp resident, SymbolTable &symbols) {
   OpBuilder builder(resident.getContext());
   auto kernel = tile::KernelOp::create(
       builder, loc, name, builder.getFunctionType({}, {}), nullptr, nullptr,
-      builder.getI64IntegerAttr(tile::kResidentWarps), /*resident=*/true);
+      builder.getI64IntegerAttr(tile::kResidentWarps), /*resident=*/true,
+      /*cluster=*/false, nullptr);
   symbols.insert(kernel,
                  resident->getParentOfType<func::FuncOp>()->getIterator());
   builder.setInsertionPointToEnd(kernel.addEntryBlock());

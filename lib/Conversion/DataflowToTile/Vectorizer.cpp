@@ -199,7 +199,12 @@ Vectorizer::Values Vectorizer::emitBlock(Block &block) {
 
 Vectorizer::Values Vectorizer::emit(Operation *op) {
   return TypeSwitch<Operation *, Values>(op)
-      .Case([&](df::AccessOpInterface access) { return emitAccess(access); })
+      .Case([&](df::AccessOpInterface access) {
+        return isDefinedInside(access.getArray(), root)
+                   ? emitStashAccess(access)
+                   : emitAccess(access);
+      })
+      .Case([&](df::TransientOp transient) { return emitStash(transient); })
       .Case([&](df::MapOp map) { return emitInnerMap(map); })
       .Case([&](scf::IfOp branch) { return emitIf(branch); })
       .Case([&](scf::ForOp loop) { return emitFor(loop); })
@@ -208,6 +213,11 @@ Vectorizer::Values Vectorizer::emit(Operation *op) {
           [&](auto group) { return emitBlock(*group.getBody()); })
       .Case([&](df::AssertOp check) {
         emitAssert(check);
+        return Values();
+      })
+      .Case([&](tile::PrefetchOp prefetch) {
+        Values operands = lookup(prefetch.getOperands());
+        builder.clone(*prefetch)->setOperands(operands);
         return Values();
       })
       .Case([&](arith::DivUIOp quotient) { return emitQuotient(quotient); })
@@ -234,15 +244,6 @@ Vectorizer::Values Vectorizer::emitQuotient(arith::DivUIOp quotient) {
       *divisor % lanes.shape[axis->second.number] != 0)
     return emitElementwise(quotient);
   return {compute<arith::DivUIOp>(axis->second.origin, constant(*divisor))};
-}
-
-/// Whether two points of the maps around a write may write one element.
-static bool mayCollide(df::AccessOpInterface write) {
-  for (auto map = write->getParentOfType<df::MapOp>(); map;
-       map = map->getParentOfType<df::MapOp>())
-    if (mayCross({write, map}, {write, map}, map.getRank()))
-      return true;
-  return false;
 }
 
 Vectorizer::Values Vectorizer::emitAccess(df::AccessOpInterface access) {
@@ -316,7 +317,8 @@ Vectorizer::Values Vectorizer::emitAccess(df::AccessOpInterface access) {
   if (auto update = dyn_cast<df::UpdateOp>(*access))
     tile::AtomicOp::create(builder, update.getCombiner(), value, array, origin,
                            stepsAttr, mask);
-  else if (isIndirect || mayCollide(access))
+  else if (isIndirect ||
+           (!access->hasAttr(df::kExclusiveAttr) && mayCollide(access)))
     tile::ScatterOp::create(builder, value, array, origin, stepsAttr, mask);
   else
     tile::StoreOp::create(builder, value, array, origin, stepsAttr, mask);

@@ -72,12 +72,15 @@ private:
   Values emitQuotient(arith::DivUIOp quotient);
   Values emitAccess(df::AccessOpInterface access);
   void emitAssert(df::AssertOp check);
+  Values emitStash(df::TransientOp transient);
+  Values emitStashAccess(df::AccessOpInterface access);
 
   // Control flow.
   Values emitIf(scf::IfOp branch);
   Values emitFor(scf::ForOp loop);
   Values emitWhile(scf::WhileOp loop);
   Values emitInnerMap(df::MapOp map);
+  Values emitSingleTile(df::MapOp map);
   Values emitTileLoops(df::MapOp map, unsigned position, unsigned firstAxis,
                        Values totals);
   void enterAxis(Value index, Value origin, int64_t width, Value remaining);
@@ -98,8 +101,14 @@ private:
   DenseMap<Value, Value> values;
   DenseMap<Value, Axis> axes;
   llvm::StringMap<Value> faultFlags;
+  /// For each stash, the condition under which it was declared.
+  DenseMap<Value, Value> stashConditions;
   Values inputs;
 };
+
+/// Whether a transient inside a kernel can be a tile.stash: each point of an
+/// inner map must touch its own element, in tiles of one shape.
+bool isStash(df::TransientOp transient);
 
 /// The widths of a map; an unscheduled one has width 1 throughout.
 SmallVector<int64_t> getWidths(df::MapOp map);

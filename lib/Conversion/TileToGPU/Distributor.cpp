@@ -40,6 +40,7 @@ LogicalResult Distributor::run() {
     setBlockIndices(
         gpu::BlockIdOp::create(builder, gpu::Dimension::x),
         function.getArguments().drop_front(kernel.getNumArguments()));
+  allocateStashes();
   if (failed(distribute(kernel.front())))
     return failure();
   gpu::ReturnOp::create(builder);
@@ -209,7 +210,7 @@ LogicalResult Distributor::distribute(Operation *op) {
     tile::LayoutAttr layout = tile::getLayout(type);
     size_t threadBits =
         llvm::Log2_64(onGpu ? *kernel.getWarps() * tile::kWarpSize : 1);
-    if (isa<ShapedType>(type) &&
+    if (isa<ShapedType>(type) && !isa<tile::StashOp>(op) &&
         (!layout || layout.getThreadBits().size() != threadBits))
       return op->emitOpError("gives ")
              << type << ", which has no layout for the kernel's threads";
@@ -241,10 +242,17 @@ LogicalResult Distributor::distribute(Operation *op) {
         distributeAccess(access);
         return success();
       })
+      .Case([&](tile::RecallOp o) { return define(distributeRecall(o)); })
+      .Case([&](tile::KeepOp o) { return distributeKeep(o), success(); })
+      .Case(
+          [&](tile::PrefetchOp o) { return distributePrefetch(o), success(); })
+      .Case([&](tile::ClusterReduceOp o) {
+        return distributeClusterReduce(o), success();
+      })
       .Case([&](tile::LaunchOp o) { return distributeLaunch(o); })
-      .Case([&](tile::ReturnOp) { return success(); })
+      .Case<tile::ReturnOp, tile::StashOp>([](auto) { return success(); })
       .Case<scf::ForOp, scf::IfOp, scf::WhileOp, scf::YieldOp, scf::ConditionOp,
-            gpu::BarrierOp, tile::GridBarrierOp>(
+            gpu::BarrierOp, tile::GridBarrierOp, tile::AwaitOp>(
           [&](auto) { return distributeControlFlow(op); })
       .Default([&](Operation *) -> LogicalResult {
         if (!op->hasTrait<OpTrait::Elementwise>())
@@ -379,16 +387,26 @@ Fragment Distributor::distributeIota(tile::IotaOp op) {
   });
 }
 
-Fragment Distributor::distributeMask(tile::MaskOp op) {
-  // Clamped to the tile, the distance to the bound compares in 32 bits.
-  Value bound = arith::MinSIOp::create(
-      builder,
-      arith::MaxSIOp::create(builder, getScalar(op.getBound()), constant(0)),
-      constant(op.getType().getDimSize(op.getAxis())));
-  Value distance = arith::IndexCastOp::create(
+/// A mask's bound in 32 bits, and at least 0.
+Value Distributor::getBound(tile::MaskOp op) {
+  Value bound = getScalar(op.getBound());
+  if (auto cast = bound.getDefiningOp<arith::IndexCastUIOp>();
+      cast && cast.getIn().getType().isInteger(32))
+    return arith::MinUIOp::create(
+        builder, cast.getIn(),
+        arith::ConstantIntOp::create(builder, INT32_MAX, 32));
+  return arith::IndexCastOp::create(
       builder, builder.getI32Type(),
-      builder.createOrFold<arith::SubIOp>(
-          bound, getThreadOffset(op.getType(), op.getAxis())));
+      arith::MinSIOp::create(
+          builder, arith::MaxSIOp::create(builder, bound, constant(0)),
+          constant(op.getType().getDimSize(op.getAxis()))));
+}
+
+Fragment Distributor::distributeMask(tile::MaskOp op) {
+  Value distance = builder.createOrFold<arith::SubIOp>(
+      getBound(op),
+      arith::IndexCastOp::create(builder, builder.getI32Type(),
+                                 getThreadOffset(op.getType(), op.getAxis())));
 
   Fragment result{op.getType()};
   tile::LayoutAttr layout = result.getLayout();

@@ -37,6 +37,10 @@ struct Fragment {
 /// The number of blocks in a grid.
 Value countBlocks(ImplicitLocOpBuilder &builder, ValueRange grid);
 
+/// The shared memory that a stash takes, given its number of slots.
+Value getStashBytes(ImplicitLocOpBuilder &builder, tile::StashOp stash,
+                    Value slots);
+
 /// Fills a gpu.func from a tile.kernel. The function's arguments are the
 /// kernel's, and then the sizes of the grid after the first.
 class Distributor {
@@ -75,6 +79,7 @@ private:
   void distributeElementwise(Operation *op);
   Fragment distributeConstant(arith::ConstantOp op);
   Fragment distributeIota(tile::IotaOp op);
+  Value getBound(tile::MaskOp op);
   Fragment distributeMask(tile::MaskOp op);
 
   // Memory.
@@ -88,8 +93,16 @@ private:
   Operation *createStore(Value value, Value array, ValueRange indices,
                          Value mask);
 
+  // Stashes.
+  void allocateStashes();
+  SmallVector<Value> getStashIndices(Value slot, Type type);
+  void distributeKeep(tile::KeepOp op);
+  Fragment distributeRecall(tile::RecallOp op);
+  void distributePrefetch(tile::PrefetchOp op);
+
   // Exchanges between threads.
   Fragment distributeReduce(tile::ReduceOp op);
+  void distributeClusterReduce(tile::ClusterReduceOp op);
   Fragment distributeTranspose(tile::TransposeOp op);
   Value shuffle(Value value, int64_t laneMask);
   Value reserveShared(Operation *user, Type element, int64_t size);

@@ -8,6 +8,7 @@
 
 #include "Distributor.h"
 
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/Interfaces/LoopLikeInterface.h"
@@ -161,6 +162,44 @@ Fragment Distributor::distributeReduce(tile::ReduceOp op) {
     }
   }
   return createFragment(result.type, [&](int64_t reg) { return totals[reg]; });
+}
+
+/// Lane k of each group fetches the term of block k, and shuffles do the rest.
+void Distributor::distributeClusterReduce(tile::ClusterReduceOp op) {
+  SmallVector<Value> terms = flatten(op.getTerms());
+  Value blocks = gpu::ClusterDimBlocksOp::create(builder, gpu::Dimension::x);
+  auto isBelow = [&](Value lhs, Value rhs) -> Value {
+    return arith::CmpIOp::create(builder, arith::CmpIPredicate::ult, lhs, rhs);
+  };
+  auto branch = scf::IfOp::create(builder, op.getResultTypes(),
+                                  isBelow(constant(1), blocks),
+                                  /*addThenBlock=*/true, /*addElseBlock=*/true);
+  unflatten(op.getResults(), branch.getResults());
+  OpBuilder::InsertionGuard guard(builder);
+  builder.setInsertionPointToStart(branch.elseBlock());
+  scf::YieldOp::create(builder, terms);
+
+  builder.setInsertionPointToStart(branch.thenBlock());
+  Value block = arith::AndIOp::create(builder, thread,
+                                      constant(tile::kMaxClusterBlocks - 1));
+  Value exists = isBelow(block, blocks);
+  gpu::BarrierOp::create(builder);
+  SmallVector<Value> totals =
+      tile::ClusterGatherOp::create(
+          builder, op.getResultTypes(), terms,
+          arith::SelectOp::create(builder, exists, block, constant(0)))
+          .getResults();
+  for (auto [total, combiner] : llvm::zip(
+           totals,
+           op.getCombiners().getAsValueRange<arith::AtomicRMWKindAttr>())) {
+    total = arith::SelectOp::create(
+        builder, exists, total,
+        createIdentity(builder, op.getLoc(), combiner, total.getType()));
+    for (int64_t lane = 1; lane < tile::kMaxClusterBlocks; lane *= 2)
+      total = createCombination(builder, op.getLoc(), combiner, total,
+                                shuffle(total, lane));
+  }
+  scf::YieldOp::create(builder, totals);
 }
 
 Fragment Distributor::distributeTranspose(tile::TransposeOp op) {

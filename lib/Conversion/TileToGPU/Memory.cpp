@@ -213,3 +213,13 @@ void Distributor::distributeAccess(tile::AccessOpInterface access) {
             ? Fragment{type, loaded}
             : createFragment(type, [&](int64_t reg) { return loaded[reg]; });
 }
+
+void Distributor::distributePrefetch(tile::PrefetchOp op) {
+  if (!onGpu)
+    return;
+  OpBuilder::InsertionGuard guard(builder);
+  builder.setInsertionPoint(
+      scf::IfOp::create(builder, isOwner(op.getCount().getType())).thenYield());
+  tile::PrefetchOp::create(builder, getScalar(op.getArray()),
+                           flatten(op.getOrigin()), getScalar(op.getCount()));
+}

@@ -24,20 +24,46 @@ static int32_t getThreads(tile::KernelOp kernel) {
   return kernel.getWarps() ? *kernel.getWarps() * tile::kWarpSize : 1;
 }
 
+/// The dynamic shared memory of a launch; null if the kernel has no stash.
+static Value getSharedBytes(ImplicitLocOpBuilder &builder,
+                            tile::LaunchOp launch, tile::KernelOp kernel) {
+  Value total;
+  kernel.walk([&](tile::StashOp stash) {
+    auto argument = dyn_cast<BlockArgument>(stash.getSlots());
+    Value bytes = getStashBytes(
+        builder, stash,
+        argument
+            ? launch.getInputs()[argument.getArgNumber()]
+            : builder.clone(*stash.getSlots().getDefiningOp())->getResult(0));
+    total = total ? arith::AddIOp::create(builder, total, bytes) : bytes;
+  });
+  if (!total)
+    return nullptr;
+  // The runtime refuses a size that is too large, provided that it does not
+  // wrap.
+  total = arith::MinUIOp::create(
+      builder, total, arith::ConstantIndexOp::create(builder, INT32_MAX));
+  return arith::IndexCastOp::create(builder, builder.getI32Type(), total);
+}
+
 /// Launches the grid as one dimension, which has no limit of 65,535.
-static void convertLaunch(tile::LaunchOp launch, gpu::GPUFuncOp function,
-                          int32_t threads) {
+static void convertLaunch(tile::LaunchOp launch, tile::KernelOp kernel,
+                          gpu::GPUFuncOp function) {
   ImplicitLocOpBuilder builder(launch.getLoc(), launch);
   Value one = arith::ConstantIndexOp::create(builder, 1);
+  Value threads = arith::ConstantIndexOp::create(builder, getThreads(kernel));
   Value blocks = countBlocks(builder, launch.getGrid());
   SmallVector<Value> operands = launch.getInputs();
   if (!launch.getGrid().empty())
     llvm::append_range(operands, launch.getGrid().drop_front());
-  gpu::LaunchFuncOp::create(
-      builder, function, gpu::KernelDim3{blocks, one, one},
-      gpu::KernelDim3{arith::ConstantIndexOp::create(builder, threads), one,
-                      one},
-      /*dynamicSharedMemorySize=*/nullptr, operands);
+  std::optional<gpu::KernelDim3> cluster;
+  if (kernel.getCluster())
+    cluster = {launch.getGrid().back(), one, one};
+  gpu::LaunchFuncOp::create(builder, function,
+                            gpu::KernelDim3{blocks, one, one},
+                            gpu::KernelDim3{threads, one, one},
+                            getSharedBytes(builder, launch, kernel), operands,
+                            /*asyncTokenType=*/nullptr, ValueRange(), cluster);
   launch.erase();
 }
 
@@ -68,6 +94,8 @@ static LogicalResult convertKernel(tile::KernelOp kernel,
                     builder.getUnitAttr());
   if (kernel.getResident())
     function->setAttr(tile::kResidentAttr, builder.getUnitAttr());
+  if (kernel.getOccupancy())
+    function->setAttr(tile::kOccupancyAttr, kernel.getOccupancyAttr());
   function.setKnownBlockSize(ArrayRef<int32_t>{getThreads(kernel), 1, 1});
   for (unsigned position = 0; position < kernel.getNumArguments(); ++position)
     if (Attribute name = kernel.getArgAttr(position, df::kNameAttr))
@@ -76,7 +104,7 @@ static LogicalResult convertKernel(tile::KernelOp kernel,
   if (failed(Distributor(kernel, function, gridRank).run()))
     return failure();
   for (tile::LaunchOp launch : launches)
-    convertLaunch(launch, function, getThreads(kernel));
+    convertLaunch(launch, kernel, function);
   return success();
 }
 

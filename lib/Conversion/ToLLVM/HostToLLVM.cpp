@@ -47,6 +47,7 @@ private:
   Value lower(df::PartsOp parts);
   Value lower(df::ReadOp read);
   Value lower(tile::FaultFlagOp flag);
+  Value lower(tile::CountClustersOp count);
   void lower(df::AssertOp check);
 
   LLVMBuilder builder;
@@ -186,11 +187,26 @@ void HostLowering::lower(gpu::LaunchFuncOp launch) {
   auto kernel =
       builder.symbols.lookup<gpu::GPUModuleOp>(launch.getKernelModuleName())
           .lookupSymbol<gpu::GPUFuncOp>(launch.getKernelName());
-  returnOnFailure(callRuntime(
-      kernel->hasAttr(tile::kResidentAttr) ? "tileflow_launch_resident"
-                                           : "tileflow_launch",
-      {getKernel(launch, kernel), builder.toInt64(launch.getGridSizeX()), slots,
-       builder.getInt(parameters.size())}));
+  SmallVector<Value> arguments{getKernel(launch, kernel),
+                               builder.toInt64(launch.getGridSizeX())};
+  StringRef name = kernel->hasAttr(tile::kResidentAttr)
+                       ? "tileflow_launch_resident"
+                       : "tileflow_launch";
+  Value cluster = launch.getClusterSizeX(),
+        shared = launch.getDynamicSharedMemorySize();
+  if (cluster || shared) {
+    name = "tileflow_launch_clusters";
+    arguments.push_back(cluster ? builder.toInt64(cluster) : builder.getInt(1));
+    arguments.push_back(shared ? builder.toSlot(shared) : builder.getInt(0));
+  }
+  arguments.append({slots, builder.getInt(parameters.size())});
+  returnOnFailure(callRuntime(name, arguments));
+}
+
+Value HostLowering::lower(tile::CountClustersOp count) {
+  returnOnFailure(callRuntime("tileflow_count_clusters",
+                              {builder.toInt64(count.getSize()), scratch}));
+  return builder.fromSlot(builder.loadSlot(scratch, 0), count.getType());
 }
 
 Value HostLowering::lower(df::TransientOp transient) {
@@ -331,10 +347,10 @@ LogicalResult HostLowering::lower(func::FuncOp program) {
     TypeSwitch<Operation *>(op)
         .Case<gpu::LaunchFuncOp, df::AssertOp>(
             [&](auto typed) { lower(typed); })
-        .Case<df::TransientOp, df::PartsOp, df::ReadOp, tile::FaultFlagOp>(
-            [&](auto typed) {
-              op->getResult(0).replaceAllUsesWith(lower(typed));
-            })
+        .Case<df::TransientOp, df::PartsOp, df::ReadOp, tile::FaultFlagOp,
+              tile::CountClustersOp>([&](auto typed) {
+          op->getResult(0).replaceAllUsesWith(lower(typed));
+        })
         .Case<df::GemmOp, df::CholeskyOp, df::SolveOp>([&](Operation *) {
           lowerLibraryOp(builder, op,
                          {[&](Value array) { return describe(array); },

@@ -9,6 +9,7 @@
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -33,7 +34,8 @@ private:
   void createFunction();
   Value nextParameter(Type type);
   ArrayView unpackArray(BlockArgument array);
-  ArrayView viewShared(MemRefType type, int64_t offset);
+  Value getShared(int64_t offset, int64_t bytes);
+  void viewShared(ArrayViews &views);
   void lowerForHost(Operation *op, Value block);
 
   LLVMBuilder &builder;
@@ -59,6 +61,8 @@ void KernelLowering::createFunction() {
                       builder.getUnitAttr());
     if (DenseI32ArrayAttr threads = kernel.getKnownBlockSizeAttr())
       function->setAttr(NVVM::NVVMDialect::getMaxntidAttrName(), threads);
+    if (auto blocks = kernel->getAttrOfType<IntegerAttr>(tile::kOccupancyAttr))
+      function->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(), blocks);
   }
   builder.setInsertionPointToStart(function.addEntryBlock(builder));
 }
@@ -92,32 +96,61 @@ ArrayView KernelLowering::unpackArray(BlockArgument array) {
   return view;
 }
 
-ArrayView KernelLowering::viewShared(MemRefType type, int64_t offset) {
-  ArrayView view;
+/// The address of shared memory, of which the static part has `offset` bytes
+/// before it. With no `bytes` it is the dynamic part.
+Value KernelLowering::getShared(int64_t offset, int64_t bytes) {
   if (target == Target::Cuda)
-    view.address = LLVM::AddressOfOp::create(
-        builder, builder.createSymbol<LLVM::GlobalOp>(
-                     LLVM::LLVMArrayType::get(builder.getI8Type(),
-                                              type.getNumElements() *
-                                                  tile::getElementBytes(type)),
-                     /*isConstant=*/false, LLVM::Linkage::Internal,
-                     "shared_buffer", Attribute(), tile::kVectorBytes,
-                     unsigned(NVVM::NVVMMemorySpace::Shared)));
-  else
-    view.address = builder.advance(
-        builder.call("tileflow_sim_shared", builder.getPointerType(), {}),
-        builder.getI8Type(), builder.getInt(offset));
-  for (auto [size, stride] :
-       llvm::zip(type.getShape(), type.getStridesAndOffset().first)) {
-    view.sizes.push_back(builder.getInt(size));
-    view.strides.push_back(builder.getInt(stride));
+    return builder.createShared(bytes);
+  return builder.advance(
+      builder.call("tileflow_sim_shared", builder.getPointerType(), {}),
+      builder.getI8Type(), builder.getInt(offset));
+}
+
+/// The loops over a stash run a few times, too few to repay unrolling.
+static void keepRolled(scf::ForOp loop) {
+  MLIRContext *context = loop.getContext();
+  auto unroll = LLVM::LoopUnrollAttr::get(context, BoolAttr::get(context, true),
+                                          {}, {}, {}, {}, {}, {});
+  loop->setAttr("loop_annotation", LLVM::LoopAnnotationAttr::get(
+                                       context, {}, {}, {}, unroll, {}, {}, {},
+                                       {}, {}, {}, {}, {}, {}, {}, {}));
+}
+
+void KernelLowering::viewShared(ArrayViews &views) {
+  SmallVector<int64_t> offsets = getSharedOffsets(kernel);
+  for (auto [buffer, offset] :
+       llvm::zip(kernel.getWorkgroupAttributions(), offsets)) {
+    auto type = cast<MemRefType>(buffer.getType());
+    ArrayView &view = views[buffer];
+    view.address =
+        getShared(offset, type.getNumElements() * tile::getElementBytes(type));
+    for (auto [size, stride] :
+         llvm::zip(type.getShape(), type.getStridesAndOffset().first)) {
+      view.sizes.push_back(builder.getInt(size));
+      view.strides.push_back(builder.getInt(stride));
+    }
   }
-  return view;
+
+  Value dynamic;
+  kernel.walk([&](memref::ViewOp stash) {
+    if (!stash.getSource().getDefiningOp<gpu::DynamicSharedMemoryOp>() ||
+        stash.getType().getRank() != 1 || stash.getSizes().empty())
+      return;
+    if (!dynamic) {
+      dynamic = getShared(offsets.back(), 0);
+      kernel.walk(keepRolled);
+    }
+    OpBuilder::InsertionGuard guard(builder);
+    builder.setInsertionPoint(stash);
+    views[stash] = {builder.advance(dynamic, builder.getI8Type(),
+                                    builder.toInt64(stash.getByteShift())),
+                    {builder.getInt(1)},
+                    {builder.toInt64(stash.getSizes()[0])}};
+  });
 }
 
 /// Replaces the ops of the gpu dialect. On a CPU, `block` is the loop's index.
 void KernelLowering::lowerForHost(Operation *op, Value block) {
-  builder.moveTo(op);
   auto where = [&] {
     return builder.createString(df::getSourceLine(op->getLoc()));
   };
@@ -130,6 +163,21 @@ void KernelLowering::lowerForHost(Operation *op, Value block) {
                                               : ask("tileflow_sim_block"));
   else if (isa<gpu::GridDimOp>(op))
     op->getResult(0).replaceAllUsesWith(ask("tileflow_sim_blocks"));
+  else if (isa<gpu::ClusterDimBlocksOp>(op))
+    op->getResult(0).replaceAllUsesWith(ask("tileflow_sim_cluster_size"));
+  else if (auto gather = dyn_cast<tile::ClusterGatherOp>(op))
+    op->replaceAllUsesWith(
+        llvm::map_to_vector(gather.getValues(), [&](Value value) {
+          Value slots = builder.call("tileflow_sim_cluster_gather",
+                                     builder.getPointerType(),
+                                     {where(), builder.toSlot(value)});
+          return builder.fromSlot(
+              builder.loadSlot(
+                  builder.advance(slots, builder.getI64Type(),
+                                  builder.toInt64(gather.getBlock())),
+                  0),
+              value.getType());
+        }));
   else if (isa<tile::GridBarrierOp>(op))
     builder.call("tileflow_sim_grid_barrier", nullptr, where());
   else if (isa<gpu::ThreadIdOp>(op))
@@ -145,39 +193,6 @@ void KernelLowering::lowerForHost(Operation *op, Value block) {
   op->erase();
 }
 
-/// One thread of each block adds to a counter, so that together they flip its
-/// top bit, and waits for that. A grid of one block has no counter.
-static void lowerGridBarrier(LLVMBuilder &builder, tile::GridBarrierOp barrier,
-                             Value counter) {
-  builder.moveTo(barrier);
-  gpu::BarrierOp::create(builder);
-  LLVM::InlineAsmOp::create(builder, TypeRange(), counter, R"({
-    .reg .pred p;
-    .reg .b32 blocks, own, before, now;
-    mov.b32 blocks, %nctaid.x;
-    mov.b32 own, %tid.x;
-    setp.eq.b32 p, blocks, 1;
-    setp.ne.or.b32 p, own, 0, p;
-    @p bra DONE;
-    mov.b32 own, %ctaid.x;
-    setp.eq.b32 p, own, 0;
-    sub.u32 own, 0x80000001, blocks;
-    selp.b32 own, own, 1, p;
-    atom.add.release.gpu.u32 before, [$0], own;
-  POLL:
-    ld.acquire.gpu.b32 now, [$0];
-    xor.b32 now, now, before;
-    setp.ge.s32 p, now, 0;
-    @p bra POLL;
-  DONE:
-  })",
-                            "l,~{memory}", /*has_side_effects=*/true,
-                            /*is_align_stack=*/false, LLVM::TailCallKind::None,
-                            nullptr, nullptr);
-  gpu::BarrierOp::create(builder);
-  barrier.erase();
-}
-
 LogicalResult KernelLowering::lower() {
   ArrayRef<int32_t> threads =
       kernel.getKnownBlockSize().value_or(ArrayRef<int32_t>());
@@ -186,12 +201,12 @@ LogicalResult KernelLowering::lower() {
   builder.setLoc(kernel.getLoc());
   createFunction();
 
-  SmallVector<std::pair<Value, ArrayView>> arrays;
+  ArrayViews arrays;
   Block &body = kernel.front();
   for (BlockArgument argument :
        body.getArguments().take_front(kernel.getNumArguments())) {
     if (isa<MemRefType>(argument.getType()))
-      arrays.emplace_back(argument, unpackArray(argument));
+      arrays[argument] = unpackArray(argument);
     else
       argument.replaceAllUsesWith(builder.fromSlot(
           nextParameter(builder.getI64Type()), argument.getType()));
@@ -199,10 +214,7 @@ LogicalResult KernelLowering::lower() {
   Value counter;
   if (kernel->hasAttr(tile::kResidentAttr))
     counter = nextParameter(builder.getPointerType());
-  for (auto [buffer, offset] :
-       llvm::zip(kernel.getWorkgroupAttributions(), getSharedOffsets(kernel)))
-    arrays.emplace_back(buffer,
-                        viewShared(cast<MemRefType>(buffer.getType()), offset));
+  viewShared(arrays);
 
   Operation *end = LLVM::ReturnOp::create(builder, ValueRange());
   builder.setInsertionPoint(end);
@@ -222,15 +234,27 @@ LogicalResult KernelLowering::lower() {
   end->getBlock()->getOperations().splice(end->getIterator(),
                                           body.getOperations());
 
-  for (auto &[array, view] : arrays)
+  if (target == Target::Cuda)
+    lowerAsyncCopies(builder, arrays);
+  for (auto &[array, view] : arrays) {
     if (failed(lowerAccesses(builder, array, view, target)))
       return failure();
-  if (target != Target::Cuda)
-    function.walk([&](Operation *op) { lowerForHost(op, block); });
-  else if (counter)
-    function.walk([&](tile::GridBarrierOp op) {
-      lowerGridBarrier(builder, op, counter);
-    });
+    if (Operation *stash = array.getDefiningOp())
+      stash->erase();
+  }
+  function.walk([&](Operation *op) {
+    builder.moveTo(op);
+    if (isa<tile::AwaitOp>(op) && target == Target::Cuda)
+      builder.createAssembly("cp.async.wait_all;");
+    if (isa<tile::AwaitOp, gpu::DynamicSharedMemoryOp>(op) && op->use_empty())
+      op->erase();
+    else if (target != Target::Cuda)
+      lowerForHost(op, block);
+  });
+  if (target == Target::Cuda) {
+    lowerGridBarriers(builder, function, counter);
+    lowerClusterGathers(builder, function);
+  }
   if (target == Target::Cpu)
     lowerVectorMath(builder, function);
   kernel.erase();

@@ -2,6 +2,8 @@
 
 #include "Lowering.h"
 
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+
 using namespace mlir;
 using namespace mlir::tileflow;
 
@@ -39,6 +41,26 @@ Value LLVMBuilder::fromSlot(Value slot, Type type) {
 Value LLVMBuilder::loadSlot(Value slots, int64_t position) {
   return LLVM::LoadOp::create(*this, getI64Type(),
                               advance(slots, getI64Type(), getInt(position)));
+}
+
+void LLVMBuilder::createAssembly(StringRef code, ValueRange operands) {
+  std::string constraints;
+  for (Type type : operands.getTypes())
+    constraints += type.isInteger(1) ? "b," : type.isInteger(32) ? "r," : "l,";
+  LLVM::InlineAsmOp::create(
+      *this, TypeRange(), operands, code, constraints + "~{memory}",
+      /*has_side_effects=*/true,
+      /*is_align_stack=*/false, LLVM::TailCallKind::None, nullptr, nullptr);
+}
+
+Value LLVMBuilder::createShared(int64_t bytes) {
+  return LLVM::AddressOfOp::create(
+      *this, createSymbol<LLVM::GlobalOp>(
+                 LLVM::LLVMArrayType::get(getI8Type(), bytes),
+                 /*isConstant=*/false,
+                 bytes ? LLVM::Linkage::Internal : LLVM::Linkage::External,
+                 "shared_buffer", Attribute(), tile::kVectorBytes,
+                 unsigned(NVVM::NVVMMemorySpace::Shared)));
 }
 
 Value LLVMBuilder::call(StringRef name, Type result, ValueRange arguments) {

@@ -47,9 +47,15 @@ public:
   /// Calls an external function; a null `result` is void.
   Value call(StringRef name, Type result, ValueRange arguments);
 
+  /// PTX with no result, which no access to memory may pass. Its operands are
+  /// predicates, i32, i64 or pointers.
+  void createAssembly(StringRef code, ValueRange operands = {});
+
   /// A new global with a unique name; `fields` builds its members.
   Value createStruct(StringRef name, bool isConstant,
                      function_ref<SmallVector<Value>()> fields);
+  /// The address of new shared memory; with no `bytes`, of the dynamic part.
+  Value createShared(int64_t bytes);
   /// A new zero-terminated string.
   Value createString(StringRef text);
 
@@ -75,6 +81,12 @@ SmallVector<int64_t> getSharedOffsets(gpu::GPUFuncOp kernel);
 /// Replaces the math ops on vectors that this machine has a library function
 /// for.
 void lowerVectorMath(LLVMBuilder &builder, Operation *function);
+
+/// Lowers the ops by which the blocks of a cuda kernel meet: grid barriers,
+/// which share `counter`, and gathers from a cluster.
+void lowerGridBarriers(LLVMBuilder &builder, Operation *function,
+                       Value counter);
+void lowerClusterGathers(LLVMBuilder &builder, LLVM::LLVMFuncOp function);
 
 /// Lowers scf to cf.
 LogicalResult lowerControlFlow(Operation *function);

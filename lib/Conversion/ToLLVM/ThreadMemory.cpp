@@ -80,14 +80,14 @@ std::optional<Instruction> Instruction::match(Operation *op) {
 /// Adds the constant parts of the subscripts last. A thread's accesses then
 /// share one address, and differ in the immediate offset of the instruction.
 static Value computeAddress(LLVMBuilder &builder, const ArrayView &view,
-                            const Instruction &access) {
+                            ValueRange indices, Type type) {
   Value varying = builder.getInt(0), fixed = varying, immediate = varying;
   auto accumulate = [&](Value &sum, Value index, Value stride) {
     sum = builder.createOrFold<arith::AddIOp>(
         builder.createOrFold<arith::MulIOp>(builder.toInt64(index), stride),
         sum);
   };
-  for (auto [index, stride] : llvm::zip(access.indices, view.strides)) {
+  for (auto [index, stride] : llvm::zip(indices, view.strides)) {
     auto sum = index.getDefiningOp<arith::AddIOp>();
     bool splits = sum && matchPattern(sum.getRhs(), m_Constant());
     accumulate(varying, splits ? sum.getLhs() : index, stride);
@@ -98,7 +98,7 @@ static Value computeAddress(LLVMBuilder &builder, const ArrayView &view,
   Value address = view.address;
   for (Value offset : {varying, fixed, immediate})
     if (!matchPattern(offset, m_Zero()))
-      address = builder.advance(address, access.type, offset);
+      address = builder.advance(address, type, offset);
   return address;
 }
 
@@ -346,20 +346,95 @@ static void lowerTransfer(LLVMBuilder &builder, Instruction access,
   access.op->getResult(0).replaceAllUsesWith(loaded);
 }
 
+/// The whole 16-byte vectors around the elements are asked for.
+static void lowerPrefetch(LLVMBuilder &builder, tile::PrefetchOp prefetch,
+                          const ArrayView &view) {
+  Type type = prefetch.getArray().getType();
+  builder.createAssembly(
+      R"({
+    .reg .pred p;
+    .reg .b64 first, end;
+    .reg .b32 bytes;
+    setp.gt.s64 p, $1, 0;
+    cvta.to.global.u64 first, $0;
+    add.s64 end, first, $1;
+    add.s64 end, end, 15;
+    and.b64 first, first, -16;
+    sub.s64 end, end, first;
+    cvt.u32.u64 bytes, end;
+    and.b32 bytes, bytes, -16;
+    @p cp.async.bulk.prefetch.L2.global [first], bytes;
+  })",
+      {computeAddress(builder, view, prefetch.getOrigin(), type),
+       arith::MulIOp::create(builder, builder.toInt64(prefetch.getCount()),
+                             builder.getInt(tile::getElementBytes(type)))});
+}
+
+void tileflow::lowerAsyncCopies(LLVMBuilder &builder, const ArrayViews &views) {
+  SmallVector<vector::StoreOp> stores;
+  bool prefetches = false;
+  for (Value array : llvm::make_first_range(views))
+    for (Operation *user : array.getUsers()) {
+      prefetches |= isa<tile::PrefetchOp>(user);
+      if (isa<vector::StoreOp>(user) && user->hasAttr(tile::kAsyncAttr))
+        stores.push_back(cast<vector::StoreOp>(user));
+    }
+
+  for (vector::StoreOp store : stores) {
+    Operation *source = store.getValueToStore().getDefiningOp();
+    std::optional<Instruction> load =
+        isa_and_present<vector::LoadOp, vector::MaskedLoadOp>(source)
+            ? Instruction::match(source)
+            : std::nullopt;
+    if (!load || !source->hasOneUse() || load->getBytes() < 4 ||
+        load->alignment < load->getBytes() ||
+        getElementTypeOrSelf(load->type).isInteger(1) ||
+        (load->mask && isa<VectorType>(load->mask.getType())))
+      continue;
+    const auto *from = views.find(source->getOperand(0)),
+               *to = views.find(store.getBase());
+    if (from == views.end() || from->second.isShared || !to->second.isShared)
+      continue;
+    builder.moveTo(store);
+    // An H100 streams 3% faster through L1, unless the data is in L2 already.
+    bool skipsL1 = prefetches && load->getBytes() == tile::kVectorBytes;
+    builder.createAssembly(
+        llvm::formatv("cp.async.{0}.shared.global [$0], [$1], {1}, $2;",
+                      skipsL1 ? "cg" : "ca", load->getBytes())
+            .str(),
+        {computeAddress(builder, to->second, store.getIndices(), load->type),
+         LLVM::AddrSpaceCastOp::create(
+             builder, builder.getPointerType(1),
+             computeAddress(builder, from->second, load->indices, load->type)),
+         load->mask ? builder.createOrFold<arith::XOrIOp>(load->mask,
+                                                          builder.getInt(1, 1))
+                    : builder.getInt(0, 1)});
+    store.erase();
+    source->erase();
+  }
+}
+
 LogicalResult tileflow::lowerAccesses(LLVMBuilder &builder, Value array,
                                       const ArrayView &view, Target target) {
   bool isConstant = llvm::all_of(
-      array.getUsers(),
-      llvm::IsaPred<memref::LoadOp, vector::LoadOp, vector::MaskedLoadOp>);
+      array.getUsers(), llvm::IsaPred<memref::LoadOp, vector::LoadOp,
+                                      vector::MaskedLoadOp, tile::PrefetchOp>);
   for (Operation *op : llvm::make_early_inc_range(array.getUsers())) {
+    builder.moveTo(op);
+    if (auto prefetch = dyn_cast<tile::PrefetchOp>(op)) {
+      if (target == Target::Cuda)
+        lowerPrefetch(builder, prefetch, view);
+      op->erase();
+      continue;
+    }
     std::optional<Instruction> access = Instruction::match(op);
     auto atomic = dyn_cast<memref::AtomicRMWOp>(op);
     if (!access || (atomic && !atomic->use_empty()) ||
         (target != Target::Cpu && access->mask &&
          isa<VectorType>(access->mask.getType())))
       return op->emitOpError("is not an access that a thread can make");
-    builder.moveTo(op);
-    Value address = computeAddress(builder, view, *access);
+    Value address =
+        computeAddress(builder, view, access->indices, access->type);
     if (target == Target::Sim)
       announce(builder, view, *access, address, isConstant && !view.isShared);
     if (atomic)

@@ -5,6 +5,8 @@
 
 #include "Lowering.h"
 
+#include "llvm/ADT/MapVector.h"
+
 namespace mlir::tileflow {
 
 /// An array as a kernel knows it. Strides and sizes are i64.
@@ -17,7 +19,14 @@ struct ArrayView {
   bool isShared = true;
 };
 
-/// Replaces every user of `array`, which must be a load, store or atomic.
+using ArrayViews = llvm::MapVector<Value, ArrayView>;
+
+/// On cuda, replaces each load that only an asynchronous store uses, and that
+/// store, by a copy which passes through no register.
+void lowerAsyncCopies(LLVMBuilder &builder, const ArrayViews &views);
+
+/// Replaces every user of `array`, which must be a load, store, atomic or
+/// prefetch.
 LogicalResult lowerAccesses(LLVMBuilder &builder, Value array,
                             const ArrayView &view, Target target);
 

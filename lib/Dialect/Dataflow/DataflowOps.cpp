@@ -31,6 +31,8 @@ std::string df::getUserName(Value value) {
   value = getRootArray(value);
   if (auto transient = value.getDefiningOp<TransientOp>())
     return transient.getName().str();
+  if (auto choice = value.getDefiningOp<arith::SelectOp>())
+    return getUserName(choice.getTrueValue());
   auto argument = dyn_cast<BlockArgument>(value);
   if (!argument)
     return "temporary";

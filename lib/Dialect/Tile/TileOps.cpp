@@ -110,8 +110,15 @@ LogicalResult KernelOp::verifyRegions() {
   if (!llvm::isPowerOf2_64(warps) || warps > kMaxWarps)
     return emitOpError("has ")
            << warps << " warps, but needs a power of two up to " << kMaxWarps;
+  if ((getCluster() || getOccupancy()) && (getResident() || !getWarps()))
+    return emitOpError("can have a cluster or an occupancy only if it has "
+                       "warps and is not resident");
   DenseSet<Type> seen;
   WalkResult result = walk([&](Operation *op) -> WalkResult {
+    if (isa<ClusterReduceOp>(op) && !getCluster())
+      return op->emitOpError("needs a cluster kernel around it");
+    if (isa<StashOp>(op) && (getResident() || !getWarps()))
+      return op->emitOpError("needs a kernel with warps that is not resident");
     if (isa<LaunchOp, GridBarrierOp>(op) && !(getResident() && getWarps()))
       return op->emitOpError("needs a resident kernel with warps around it");
     for (Type type : op->getResultTypes())
@@ -133,6 +140,14 @@ LogicalResult LaunchOp::verifySymbolUses(SymbolTableCollection &symbols) {
       (kernel.getResident() || kernel.getWarps() != caller.getWarps()))
     return emitOpError("is in a kernel, so it needs one that is not resident "
                        "and has as many warps");
+  if ((*this)->getParentOfType<KernelOp>() &&
+      (kernel.getCluster() ||
+       kernel.walk([](StashOp) { return WalkResult::interrupt(); })
+           .wasInterrupted()))
+    return emitOpError("is in a kernel, so it needs one with no cluster and "
+                       "no stash");
+  if (kernel.getCluster() && getGrid().empty())
+    return emitOpError("needs a grid of rank 1 or more for a cluster kernel");
   if (kernel.getResident() && getGrid().size() != 1)
     return emitOpError("needs a grid of rank 1 for a resident kernel");
   if (!llvm::equal(getInputs().getTypes(), kernel.getArgumentTypes()))
@@ -229,6 +244,84 @@ LogicalResult ReduceOp::verify() {
 OpFoldResult ReduceOp::fold(FoldAdaptor) {
   return getSource().getType() == getType() ? getSource() : OpFoldResult();
 }
+
+static ParseResult parseCombiners(OpAsmParser &parser, ArrayAttr &combiners) {
+  SmallVector<Attribute> parsed;
+  auto parseOne = [&]() -> ParseResult {
+    FailureOr<Combiner> combiner = FieldParser<Combiner>::parse(parser);
+    if (succeeded(combiner))
+      parsed.push_back(
+          arith::AtomicRMWKindAttr::get(parser.getContext(), *combiner));
+    return LogicalResult(combiner);
+  };
+  if (parser.parseCommaSeparatedList(AsmParser::Delimiter::Square, parseOne))
+    return failure();
+  combiners = parser.getBuilder().getArrayAttr(parsed);
+  return success();
+}
+
+static void printCombiners(OpAsmPrinter &printer, Operation *,
+                           ArrayAttr combiners) {
+  printer << '[';
+  llvm::interleaveComma(combiners.getAsValueRange<arith::AtomicRMWKindAttr>(),
+                        printer.getStream());
+  printer << ']';
+}
+
+LogicalResult ClusterReduceOp::verify() {
+  if (getCombiners().size() != getTerms().size())
+    return emitOpError("has ") << getCombiners().size() << " combiners for "
+                               << getTerms().size() << " terms";
+  for (auto [combiner, type] :
+       llvm::zip(getCombiners().getAsValueRange<arith::AtomicRMWKindAttr>(),
+                 getTerms().getTypes()))
+    if (failed(verifyCombiner(*this, combiner, type)))
+      return failure();
+  return success();
+}
+
+//===----------------------------------------------------------------------===//
+// Stashes
+//===----------------------------------------------------------------------===//
+
+/// The tile that an op puts in a stash or takes from it; null for other ops.
+static RankedTensorType getStashedType(Operation *op) {
+  return TypeSwitch<Operation *, RankedTensorType>(op)
+      .Case<KeepOp, RecallOp>([](auto use) { return use.getValue().getType(); })
+      .Default(nullptr);
+}
+
+RankedTensorType StashOp::getTileType() {
+  return use_empty() ? nullptr : getStashedType(*(*this)->user_begin());
+}
+
+LogicalResult StashOp::verify() {
+  auto argument = dyn_cast<BlockArgument>(getSlots());
+  if (!(*this)->getParentOfType<KernelOp>() ||
+      !(argument ? isa<KernelOp>(argument.getOwner()->getParentOp())
+                 : getConstantIntValue(getSlots()).has_value()))
+    return emitOpError("needs a kernel around it, and a constant or an "
+                       "argument of that as the number of slots");
+  for (Operation *user : (*this)->getUsers()) {
+    RankedTensorType type = getStashedType(user);
+    if (!type || type != getTileType() ||
+        type.getElementType() != getType().getElementType())
+      return emitOpError("can only keep and recall tiles of one type, with "
+                         "elements of ")
+             << getType().getElementType();
+  }
+  return success();
+}
+
+static LogicalResult verifyIsStash(Operation *op, Value stash) {
+  if (stash.getDefiningOp<StashOp>())
+    return success();
+  return op->emitOpError("needs the result of a tile.stash");
+}
+
+LogicalResult KeepOp::verify() { return verifyIsStash(*this, getStash()); }
+
+LogicalResult RecallOp::verify() { return verifyIsStash(*this, getStash()); }
 
 //===----------------------------------------------------------------------===//
 // Accesses
@@ -330,6 +423,16 @@ TILEFLOW_DEFINE_ACCESS(StoreOp)
 TILEFLOW_DEFINE_ACCESS(GatherOp)
 TILEFLOW_DEFINE_ACCESS(ScatterOp)
 #undef TILEFLOW_DEFINE_ACCESS
+
+LogicalResult PrefetchOp::verify() {
+  MemRefType array = getArray().getType();
+  if (int64_t(getOrigin().size()) != array.getRank() ||
+      !array.isLastDimUnitStride())
+    return emitOpError("needs an index for each dimension of an array with "
+                       "contiguous rows, but has ")
+           << getOrigin().size() << " for " << array;
+  return success();
+}
 
 LogicalResult AtomicOp::verify() {
   if (failed(verifyAccess(*this)))

@@ -124,11 +124,15 @@ static void forwardWithin(Block &block, KnownElements known) {
   }
 }
 
+void tileflow::forwardValues(Block &block) {
+  forwardWithin(block, KnownElements());
+}
+
 namespace {
 struct ForwardValues : tileflow::impl::ForwardValuesPassBase<ForwardValues> {
   void runOnOperation() override {
     for (Block &block : getOperation().getBody())
-      forwardWithin(block, KnownElements());
+      forwardValues(block);
   }
 };
 } // namespace

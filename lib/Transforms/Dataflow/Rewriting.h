@@ -79,6 +79,9 @@ SmallVector<Op> getHostOps(Operation *root) {
   return ops;
 }
 
+/// Runs df-forward-values on one block.
+void forwardValues(Block &block);
+
 /// Numbers the kernels of a program, unless they have names.
 void nameKernels(func::FuncOp program);
 

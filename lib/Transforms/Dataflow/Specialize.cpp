@@ -230,7 +230,8 @@ static SmallVector<Variant> listVariants(df::MapOp kernel, bool gpu,
     bool transposes = llvm::count_if(contiguous, [&](BlockArgument index) {
                         return getOwner(index) == map;
                       }) > 1;
-    bool aligns = gpu && !transposes && canAlign(kernel);
+    bool aligns = gpu && !transposes && !kernel->removeAttr(kUnalignedAttr) &&
+                  canAlign(kernel);
     unsigned count = mayCollapse ? map.getRank() : 1;
     while (count > 1 && !canCollapse(kernel, map, count))
       --count;
@@ -265,8 +266,7 @@ struct Specialize : tileflow::impl::SpecializePassBase<Specialize> {
         copy->moveBefore(branch.thenYield());
         kernel->moveBefore(branch.elseYield());
       }
-      copy->setAttr(df::kVariantAttr, builder.getStringAttr(variant.name));
-      copy->setAttr(df::kWhenAttr, builder.getStringAttr(variant.when));
+      nameVariant(copy, kernel, variant.name, variant.when);
       // On a CPU, a strided tile is only a loop unrolled at great length.
       bool isFallback =
           variants.size() > 1 && variant.memory == Memory::Strided;

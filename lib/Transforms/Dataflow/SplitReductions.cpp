@@ -6,6 +6,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Reductions.h"
 #include "Tiling.h"
 
 #include "TileFlow/Analysis/Contiguity.h"
@@ -18,27 +19,13 @@ namespace mlir::tileflow {
 using namespace mlir;
 using namespace mlir::tileflow;
 
-/// The one reduction in a kernel, if it can run ahead of the rest.
 static df::MapOp getSplittable(df::MapOp kernel) {
-  SmallVector<df::MapOp> inner = getOutermostMaps(kernel);
-  if (inner.size() != 1 || inner[0]->getParentOp() != kernel ||
-      inner[0].getNumResults() == 0 || inner[0].getRank() == 0 ||
-      !inner[0].getWidths() ||
-      isDefinedInside(inner[0].getExtents()[0], kernel))
-    return nullptr;
-  AccessSummary summary(inner[0]);
-  for (Operation *op = inner[0]->getPrevNode(); op; op = op->getPrevNode()) {
-    AccessSummary earlier(op);
-    if (earlier.writesAnything() || earlier.conflictsWith(summary))
-      return nullptr;
-  }
-  return inner[0];
-}
-
-/// The type in which a reduction of `type` accumulates.
-static Type getPartialType(Type type) {
-  return type.isF16() || type.isBF16() ? Float32Type::get(type.getContext())
-                                       : type;
+  df::MapOp reduction = getLeadingReduction(kernel);
+  return reduction && kernel.getWidths() && reduction.getWidths() &&
+                 !kernel->hasAttr(df::kBlockAttr) &&
+                 !kernel->getParentOfType<df::ResidentOp>()
+             ? reduction
+             : nullptr;
 }
 
 namespace {
@@ -108,29 +95,10 @@ void Splitter::createFinalKernel() {
   builder.setInsertionPointAfter(kernel);
   auto branch = scf::IfOp::create(builder, loc, isSplit);
   builder.setInsertionPoint(branch.thenYield());
-  IRMapping mapping;
-  auto final = cast<df::MapOp>(builder.clone(*kernel, mapping));
-  Operation *old = mapping.lookup(reduction.getOperation());
-
-  builder.setInsertionPoint(old);
-  auto combined =
-      df::MapOp::create(builder, loc, parts, cast<df::MapOp>(old).getInits(),
-                        reduction.getCombinerKinds());
-  builder.setInsertionPoint(combined.getYield());
-  Subscripts element = df::toSubscripts(combined.getIndices());
-  llvm::append_range(element, df::toSubscripts(final.getIndices()));
-  for (Value partial : partials)
-    combined.getYield().getValuesMutable().append(
-        df::createRead(builder, loc, partial, element));
-  old->replaceAllUsesWith(combined);
-  old->erase();
-
-  auto variant = kernel->getAttrOfType<StringAttr>(df::kVariantAttr);
-  final->setAttr(
-      df::kVariantAttr,
-      builder.getStringAttr((variant ? variant.str() + "_" : "") + "final"));
-  final->setAttr(df::kWhenAttr,
-                 builder.getStringAttr("the reduction was spread over blocks"));
+  auto final = cast<df::MapOp>(builder.clone(*kernel));
+  reduceFromPartials(getOutermostMaps(final).front(), parts, partials,
+                     final.getIndices());
+  nameVariant(final, kernel, "final", "the reduction was spread over blocks");
   chooseWidths(final, Memory::Strided, gpu);
 }
 
@@ -184,29 +152,6 @@ void Splitter::split() {
   restrictToPart();
 }
 
-/// Makes a sum or product of 16-bit floats accumulate in 32 bits, as NumPy
-/// does.
-static void widenAccumulators(df::MapOp map) {
-  OpBuilder builder(map);
-  for (auto [result, init, term] :
-       llvm::zip(map.getResults(), map.getInitsMutable(),
-                 map.getYield().getValuesMutable())) {
-    Type narrow = result.getType(), wide = getPartialType(narrow);
-    if (narrow == wide)
-      continue;
-    for (OpOperand *operand : {&init, &term}) {
-      builder.setInsertionPoint(operand->getOwner());
-      operand->set(
-          arith::ExtFOp::create(builder, map.getLoc(), wide, operand->get()));
-    }
-    result.setType(wide);
-    builder.setInsertionPointAfter(map);
-    auto rounded =
-        arith::TruncFOp::create(builder, map.getLoc(), narrow, result);
-    result.replaceAllUsesExcept(rounded, rounded);
-  }
-}
-
 namespace {
 struct SplitReductions
     : tileflow::impl::SplitReductionsPassBase<SplitReductions> {
@@ -215,10 +160,7 @@ struct SplitReductions
   void runOnOperation() override {
     getOperation().walk(widenAccumulators);
     for (df::MapOp kernel : getOutermostMaps(getOperation()))
-      if (df::MapOp reduction =
-              kernel.getWidths() && !kernel->getParentOfType<df::ResidentOp>()
-                  ? getSplittable(kernel)
-                  : nullptr)
+      if (df::MapOp reduction = getSplittable(kernel))
         Splitter(kernel, reduction, gpu).split();
   }
 };

@@ -23,6 +23,18 @@ static constexpr int64_t kCpuStretch = 4096;
 /// A CPU unrolls its tile, so larger ones only take longer to compile.
 static constexpr int64_t kMaxCpuTile = 512;
 
+void tileflow::nameVariant(df::MapOp variant, df::MapOp kernel, StringRef name,
+                           StringRef when) {
+  Builder builder(kernel);
+  auto outer = kernel->getAttrOfType<StringAttr>(df::kVariantAttr);
+  if (Attribute group = kernel->getAttr(df::kKernelAttr))
+    variant->setAttr(df::kKernelAttr, group);
+  variant->setAttr(
+      df::kVariantAttr,
+      builder.getStringAttr((outer ? outer.str() + "_" : "") + name));
+  variant->setAttr(df::kWhenAttr, builder.getStringAttr(when));
+}
+
 static int64_t getWidth(BlockArgument index) {
   return (*getOwner(index).getWidths())[index.getArgNumber()];
 }

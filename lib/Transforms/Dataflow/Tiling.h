@@ -14,6 +14,13 @@ enum class Memory { Strided, Contiguous, Aligned };
 /// width, so that the quotient names a block.
 inline constexpr int64_t kSharedColumns = 256;
 
+/// Marks a kernel that runs only where variants with wide accesses could not.
+inline constexpr StringLiteral kUnalignedAttr = "df.unaligned";
+
+/// Makes `variant` one more variant of `kernel`, which may be a variant itself.
+void nameVariant(df::MapOp variant, df::MapOp kernel, StringRef name,
+                 StringRef when);
+
 /// Sets the widths of a kernel and of the maps in it.
 void chooseWidths(df::MapOp kernel, Memory memory, bool gpu);
 

@@ -42,12 +42,19 @@ static bool isSupported(Operation *op) {
           func::ReturnOp, memref::DimOp>(op))
     return true;
   // What the scheduling passes leave in host code.
-  return isa<tile::LaunchOp, tile::FaultFlagOp, gpu::LaunchFuncOp,
-             memref::DeallocOp, memref::CastOp, memref::TransposeOp,
-             memref::ReinterpretCastOp, memref::AssumeAlignmentOp,
-             memref::ExtractStridedMetadataOp,
+  return isa<tile::LaunchOp, tile::FaultFlagOp, tile::CountClustersOp,
+             gpu::LaunchFuncOp, memref::DeallocOp, memref::CastOp,
+             memref::TransposeOp, memref::ReinterpretCastOp,
+             memref::AssumeAlignmentOp, memref::ExtractStridedMetadataOp,
              memref::ExtractAlignedPointerAsIndexOp>(op) &&
          !op->getParentOfType<df::MapOp>();
+}
+
+/// Whether `op` picks one of two arrays in a program that is scheduled already.
+/// No analysis of df could tell which.
+static bool choosesKernelInput(Operation *op) {
+  return isa<arith::SelectOp>(op) && isa<MemRefType>(op->getResultTypes()[0]) &&
+         !holds<df::MapOp>(op->getParentOfType<func::FuncOp>());
 }
 
 static LogicalResult verifyOp(Operation *op) {
@@ -56,7 +63,8 @@ static LogicalResult verifyOp(Operation *op) {
         "is not supported here; a program is made of df, "
         "arith, math, complex, scf.for, scf.if and scf.while");
   bool makesArrays = isa<df::TransientOp, df::PartsOp, tile::FaultFlagOp>(op) ||
-                     isa<memref::MemRefDialect>(op->getDialect());
+                     isa<memref::MemRefDialect>(op->getDialect()) ||
+                     choosesKernelInput(op);
   for (Type type : op->getResultTypes())
     if (!isScalar(type) && !(makesArrays && isArray(type)))
       return op->emitOpError("cannot give a value of type ") << type;

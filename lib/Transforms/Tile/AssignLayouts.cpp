@@ -36,6 +36,8 @@ struct Demands {
   /// For each axis, 0 if it is never reduced, else 1 plus the loops around
   /// that.
   SmallVector<unsigned> reduced;
+  /// The axes that some access covers with one vector.
+  llvm::SmallDenseSet<unsigned, 2> whole;
 
   unsigned getRowAxis() const;
 };
@@ -82,9 +84,11 @@ static DenseMap<unsigned, Demands> collectDemands(tile::KernelOp kernel) {
       Demands &demands = byRank[tile::getShape(type).size()];
       // Only a load can take a detour through another layout.
       demands.traffic[*axis] += getBytes(type) * (op->getNumResults() ? 2 : 3);
+      int64_t width = getAlignedWidth(access).elements;
       demands.weightAndWidth[*axis] =
-          std::max(demands.weightAndWidth[*axis],
-                   {getBytes(type), getAlignedWidth(access).elements});
+          std::max(demands.weightAndWidth[*axis], {getBytes(type), width});
+      if (width >= tile::getShape(type)[*axis])
+        demands.whole.insert(*axis);
     }
   });
   byRank.erase(0);
@@ -210,9 +214,11 @@ struct AssignLayouts : tileflow::impl::AssignLayoutsPassBase<AssignLayouts> {
     auto layoutAlong = [&](const Demands &demands, unsigned axis) {
       int64_t vector = demands.shape[axis];
       if (gpu)
-        vector = std::clamp(computeProduct(demands.shape) /
-                                (warps * tile::kWarpSize),
-                            int64_t(1), demands.weightAndWidth[axis].second);
+        vector = std::clamp(
+            computeProduct(demands.shape) / (warps * tile::kWarpSize),
+            int64_t(1),
+            demands.whole.contains(axis) ? std::min(vector, tile::kVectorBytes)
+                                         : demands.weightAndWidth[axis].second);
       return createLayout(&getContext(), demands, axis, vector, warps);
     };
     DenseMap<unsigned, LayoutAttr> layouts;

@@ -37,6 +37,7 @@ inline constexpr int64_t kMaxTileElements = 1 << 15;
 inline constexpr int64_t kVectorBytes = 16;
 /// The static shared memory of a block.
 inline constexpr int64_t kMaxSharedBytes = 48 << 10;
+inline constexpr int64_t kMaxClusterBlocks = 16;
 
 /// The attributes of a kernel's arguments.
 inline constexpr StringLiteral kAlignmentAttr = "tile.alignment";
@@ -44,6 +45,12 @@ inline constexpr StringLiteral kMultipleOfAttr = "tile.multiple_of";
 
 /// Marks the gpu.func of a resident kernel.
 inline constexpr StringLiteral kResidentAttr = "tile.resident";
+
+/// A kernel's occupancy, on its gpu.func.
+inline constexpr StringLiteral kOccupancyAttr = "tile.occupancy";
+
+/// Marks a per-thread store, or a df.write, that is a `tile.keep async`.
+inline constexpr StringLiteral kAsyncAttr = "tile.async";
 
 /// Marks a per-thread store that came from a tile.scatter.
 inline constexpr StringLiteral kScatterAttr = "tile.scatter";

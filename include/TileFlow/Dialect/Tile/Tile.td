@@ -105,6 +105,10 @@ def Tile_KernelOp : Tile_Op<"kernel", [
     the GPU could not hold them. It alone may hold `tile.grid_barrier`, and
     `tile.launch` of kernels with as many warps, whose blocks its own share out.
 
+    The last dimension of the grid of a `cluster` kernel has at most 16 blocks,
+    which run at once and may use `tile.cluster_reduce`. `occupancy` limits the
+    registers, so that a multiprocessor has enough for that many blocks.
+
     ```mlir
     tile.kernel @clear(%A: memref<?xf32>, %n: index) {
       tile.return
@@ -115,7 +119,9 @@ def Tile_KernelOp : Tile_Op<"kernel", [
                        TypeAttrOf<FunctionType>:$function_type,
                        OptionalAttr<DictArrayAttr>:$arg_attrs,
                        OptionalAttr<DictArrayAttr>:$res_attrs,
-                       OptionalAttr<I64Attr>:$warps, UnitAttr:$resident);
+                       OptionalAttr<I64Attr>:$warps, UnitAttr:$resident,
+                       UnitAttr:$cluster,
+                       OptionalAttr<ConfinedAttr<I64Attr, [IntPositive]>>:$occupancy);
   let regions = (region SizedRegion<1>:$body);
   let extraClassDeclaration = [{
     ArrayRef<Type> getArgumentTypes() { return getFunctionType().getInputs(); }
@@ -167,6 +173,21 @@ def Tile_FaultFlagOp : Tile_Op<"fault_flag"> {
   let arguments = (ins StrAttr:$message);
   let results = (outs Res<MemRefRankOf<[I32], [0]>, "", [MemAlloc]>:$flag);
   let assemblyFormat = "$message attr-dict `:` type($flag)";
+}
+
+def Tile_CountClustersOp : Tile_Op<"count_clusters"> {
+  let summary = "How many clusters of a size the GPU runs at once";
+  let description = [{
+    Each block is taken to have a multiprocessor to itself. Only the host can
+    ask.
+
+    ```mlir
+    %clusters = tile.count_clusters %size
+    ```
+  }];
+  let arguments = (ins Index:$size);
+  let results = (outs Index:$count);
+  let assemblyFormat = "$size attr-dict";
 }
 
 def Tile_BlockIndexOp : Tile_Op<"block_index", [Pure]> {
@@ -264,6 +285,105 @@ def Tile_ReduceOp : Tile_Op<"reduce", [Pure]> {
   }];
   let hasFolder = 1;
   let hasVerifier = 1;
+}
+
+def Tile_ClusterReduceOp : Tile_Op<"cluster_reduce", [
+    AllTypesMatch<["terms", "totals"]>]> {
+  let summary = "Combines scalars over the blocks of a cluster";
+  let description = [{
+    Each term has a combiner of its own. Every block of the cluster must get
+    here, and all get the same bits.
+
+    ```mlir
+    %sum, %max = tile.cluster_reduce [addf, maximumf] %a, %b : f32, f32
+    ```
+  }];
+  let arguments = (ins
+      TypedArrayAttrBase<AtomicRMWKindAttr, "combiners">:$combiners,
+      Variadic<Tile_Scalar>:$terms);
+  let results = (outs Variadic<Tile_Scalar>:$totals);
+  let assemblyFormat = [{
+    custom<Combiners>($combiners) $terms attr-dict `:` type($terms)
+  }];
+  let hasVerifier = 1;
+}
+
+def Tile_ClusterGatherOp : Tile_Op<"cluster_gather", [
+    AllTypesMatch<["values", "gathered"]>]> {
+  let summary = "Gives a thread the values of one block of its cluster";
+  let description = [{
+    This is the step of `tile.cluster_reduce` that leaves the block, in
+    per-thread code. All threads of a block pass the same values, and there is a
+    `gpu.barrier` between one gather and the next.
+
+    ```mlir
+    %theirs = tile.cluster_gather %ours from %block : f32
+    ```
+  }];
+  let arguments = (ins Variadic<Tile_Scalar>:$values, Index:$block);
+  let results = (outs Variadic<Tile_Scalar>:$gathered);
+  let assemblyFormat = "$values `from` $block attr-dict `:` type($values)";
+}
+
+//===----------------------------------------------------------------------===//
+// Stashes
+//===----------------------------------------------------------------------===//
+
+def Tile_Stash : MemRefRankOf<[Tile_Scalar], [1]>;
+
+def Tile_StashOp : Tile_Op<"stash"> {
+  let summary = "Gives room in shared memory for a number of tiles";
+  let description = [{
+    A stash is like registers that a loop can index. Each thread gets back only
+    the elements that it put in, so a stash needs no barrier and has no bank
+    conflict. All its tiles have one type. The number of slots is a constant or
+    an argument of the kernel.
+
+    ```mlir
+    %row = tile.stash %slots : memref<?xbf16>
+    tile.keep %x, %row[%k] : memref<?xbf16>, tensor<128x8xbf16>
+    %y = tile.recall %row[%k] : memref<?xbf16>, tensor<128x8xbf16>
+    ```
+  }];
+  let arguments = (ins Index:$slots);
+  let results = (outs Res<Tile_Stash, "", [MemAlloc]>:$stash);
+  let extraClassDeclaration = [{
+    /// The type of the tiles; null if there are none.
+    RankedTensorType getTileType();
+  }];
+  let assemblyFormat = "$slots attr-dict `:` type($stash)";
+  let hasVerifier = 1;
+}
+
+def Tile_KeepOp : Tile_Op<"keep"> {
+  let summary = "Puts a tile in a slot of a stash";
+  let description = [{
+    With `async` the slot is undefined until the next `tile.await`. If the tile
+    comes straight from a load, it then passes through no register and the block
+    does not wait for it; the array must not change until the `tile.await`.
+  }];
+  let arguments = (ins Tile_Tile:$value, Arg<Tile_Stash, "", [MemWrite]>:$stash,
+                       Index:$slot, UnitAttr:$async);
+  let assemblyFormat = [{
+    (`async` $async^)? $value `,` $stash `[` $slot `]` attr-dict `:`
+    type($stash) `,` type($value)
+  }];
+  let hasVerifier = 1;
+}
+
+def Tile_RecallOp : Tile_Op<"recall"> {
+  let summary = "Gives the tile in a slot of a stash";
+  let arguments = (ins Arg<Tile_Stash, "", [MemRead]>:$stash, Index:$slot);
+  let results = (outs Tile_Tile:$value);
+  let assemblyFormat = [{
+    $stash `[` $slot `]` attr-dict `:` type($stash) `,` type($value)
+  }];
+  let hasVerifier = 1;
+}
+
+def Tile_AwaitOp : Tile_Op<"await"> {
+  let summary = "Waits for every earlier `tile.keep async`";
+  let assemblyFormat = "attr-dict";
 }
 
 //===----------------------------------------------------------------------===//
@@ -385,6 +505,24 @@ def Tile_AtomicOp : Tile_AccessOp<"atomic", Tile_Indices> {
   let arguments = !con((ins AtomicRMWKindAttr:$combiner, Tile_Value:$value,
       Arg<Tile_Array, "", [MemRead, MemWrite]>:$array), where);
   let assemblyFormat = "$combiner $value `,` " # whereFormat;
+}
+
+def Tile_PrefetchOp : Tile_Op<"prefetch"> {
+  let summary = "Starts to bring part of a row into the GPU's L2 cache";
+  let description = [{
+    The `count` elements from the origin on must be adjacent in memory and
+    inside the array. It affects speed alone.
+
+    ```mlir
+    tile.prefetch %A[%next, %c0], %n : memref<?x?xf32>
+    ```
+  }];
+  let arguments = (ins Tile_Array:$array, Variadic<Index>:$origin,
+                       Index:$count);
+  let assemblyFormat = [{
+    $array `[` $origin `]` `,` $count attr-dict `:` type($array)
+  }];
+  let hasVerifier = 1;
 }
 
 #endif // TILEFLOW_DIALECT_TILE_TD
