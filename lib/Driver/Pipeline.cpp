@@ -115,6 +115,14 @@ static void schedule(OpPassManager &passes, bool gpu,
   kernel.addPass(createCSEPass());
 }
 
+/// Leaves a GPU thread fewer floating-point instructions to issue.
+static void shortenArithmetic(OpPassManager &kernels) {
+  kernels.addPass(createApproximateMathPass());
+  kernels.addPass(createNarrowFloatsPass());
+  kernels.addPass(createShareReciprocalsPass());
+  kernels.addPass(createPackPairsPass());
+}
+
 void tileflow::addStage(OpPassManager &passes, Stage stage,
                         const PipelineOptions &options) {
   bool gpu = options.target != Target::Cpu;
@@ -133,6 +141,8 @@ void tileflow::addStage(OpPassManager &passes, Stage stage,
     return passes.addNestedPass<gpu::GPUModuleOp>(createCSEPass());
   case Stage::Llvm:
     passes.addPass(createHostToLLVMPass({options.target}));
+    if (gpu)
+      shortenArithmetic(passes.nest<gpu::GPUModuleOp>());
     return passes.addNestedPass<gpu::GPUModuleOp>(
         createKernelsToLLVMPass({options.target}));
   case Stage::Ptx:

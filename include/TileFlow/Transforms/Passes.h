@@ -1,4 +1,4 @@
-//===- Passes.h - Passes within df, and within tile -------------*- C++ -*-===//
+//===- Passes.h - Passes within df, tile and a thread's code ----*- C++ -*-===//
 
 #ifndef TILEFLOW_TRANSFORMS_PASSES_H
 #define TILEFLOW_TRANSFORMS_PASSES_H
@@ -8,6 +8,10 @@
 
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Pass/Pass.h"
+
+namespace mlir::gpu {
+class GPUModuleOp;
+} // namespace mlir::gpu
 
 namespace mlir::tileflow {
 

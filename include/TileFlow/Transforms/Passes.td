@@ -1,4 +1,4 @@
-//===- Passes.td - Passes within df, and within tile -------*- tablegen -*-===//
+//===- Passes.td - Passes within one stage -----------------*- tablegen -*-===//
 
 #ifndef TILEFLOW_TRANSFORMS_PASSES_TD
 #define TILEFLOW_TRANSFORMS_PASSES_TD
@@ -292,6 +292,79 @@ def AssignLayoutsPass : KernelPass<"tile-assign-layouts"> {
 def InsertBarriersPass : KernelPass<"tile-insert-barriers"> {
   let summary = "Order accesses by which one thread's data may reach another";
   let dependentDialects = ["::mlir::gpu::GPUDialect"];
+}
+
+//===----------------------------------------------------------------------===//
+// One GPU thread's code
+//===----------------------------------------------------------------------===//
+
+class ThreadPass<string name> : Pass<name, "::mlir::gpu::GPUModuleOp">;
+
+def ApproximateMathPass : ThreadPass<"thread-approximate-math"> {
+  let summary = "Use the special function unit where the program allows it";
+  let description = [{
+    `fastmath<afn>` on an op of `f32`, `f16` or `bf16` allows these forms, and
+    `arcp` allows the last.
+
+    | Op | Becomes |
+    |---|---|
+    | `exp x` | `exp2(x * log2(e))` |
+    | `log x`, `log1p x` | `log2(x) * ln(2)`, `log2(1 + x) * ln(2)` |
+    | `exp2`, `log2`, `sqrt`, `rsqrt` | itself, in `f32` |
+    | `x / y` | `x * (1 / y)` |
+
+    On `cuda` each of `exp2`, `log2`, `sqrt`, `rsqrt` and `1 / y` is then one
+    instruction, which takes subnormal operands and results for zero. Its error
+    is about `2^-22`: absolute for a logarithm near 1, and otherwise relative.
+    `sim` runs the same forms with accurate functions, and `cpu` does not.
+
+    An `exp` of `f16` or `bf16` needs no flag, because the short form is within
+    0.51 ulp of those types. For `bf16` it squares `exp(x / 2)`, which keeps
+    subnormal results.
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect"];
+}
+
+def NarrowFloatsPass : ThreadPass<"thread-narrow-floats"> {
+  let summary = "Compute in 16 bits what gives the same bits there";
+  let description = [{
+    A sum, difference, product or quotient of 16-bit numbers may be rounded
+    once instead of twice, because `f32` has more than twice their digits. A
+    maximum, minimum, sign change or selection does not round at all, so a loop
+    may carry it in 16 bits.
+  }];
+}
+
+def ShareReciprocalsPass : ThreadPass<"thread-share-reciprocals"> {
+  let summary = "Divide many numbers by one through its reciprocal, exactly";
+  let description = [{
+    Applies to four or more adjacent divisions by one value, or to two if their
+    loop does not change it. Every quotient is still the correctly rounded one.
+    A division costs a GPU about eleven instructions. Here it costs two for
+    `f16` and `bf16`, and five for `f32`.
+
+    In `f32`, up to eight quotients share a branch to the true division. It is
+    taken if one is NaN or above about `2^101`, or if the divisor is infinite or
+    below `2^-101`. Zero and tiny quotients take it only if the divisor is an
+    even integer and no power of two, since only then can one be a tie.
+  }];
+  let dependentDialects = ["::mlir::LLVM::LLVMDialect",
+                           "::mlir::math::MathDialect",
+                           "::mlir::scf::SCFDialect"];
+}
+
+def PackPairsPass : ThreadPass<"thread-pack-pairs"> {
+  let summary = "Compute on two 16-bit floats with one instruction";
+  let description = [{
+    Two like ops become one on a vector of two, if an operand already lies in
+    the halves of one register. So do any two roundings from `f32`, and what a
+    loop carries. A `bf16` is widened from its register by one shift or mask.
+
+    LLVM's SLP vectoriser works back from stores and reductions, so it would
+    miss the 16-bit ops that feed a sum in `f32`. This pass works forward from
+    loads and roundings.
+  }];
+  let dependentDialects = ["::mlir::vector::VectorDialect"];
 }
 
 #endif // TILEFLOW_TRANSFORMS_PASSES_TD

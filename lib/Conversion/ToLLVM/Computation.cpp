@@ -106,6 +106,11 @@ static bool scalesInteger(Operation *op) {
          });
 }
 
+static arith::FastMathFlags getFlags(Operation *op) {
+  auto flags = op->getAttrOfType<arith::FastMathFlagsAttr>("fastmath");
+  return flags ? flags.getValue() : arith::FastMathFlags::none;
+}
+
 static void prepare(Operation *op) {
   if (auto power = dyn_cast<math::IPowIOp>(op))
     return expandPower(power);
@@ -129,9 +134,36 @@ static void prepare(Operation *op) {
   if (isa<arith::AddFOp, arith::SubFOp, arith::MulFOp>(op) &&
       tile::getElementBytes(op->getResult(0).getType()) >= 4 &&
       !scalesInteger(op))
-    op->setAttr("fastmath",
-                arith::FastMathFlagsAttr::get(op->getContext(),
-                                              arith::FastMathFlags::contract));
+    op->setAttr("fastmath", arith::FastMathFlagsAttr::get(
+                                op->getContext(),
+                                getFlags(op) | arith::FastMathFlags::contract));
+}
+
+/// Lowers what one instruction of the special function unit may compute.
+/// libdevice would add three more, to scale subnormal numbers.
+static void lowerApproximation(Operation *op) {
+  if (!bitEnumContainsAll(getFlags(op), arith::FastMathFlags::afn) ||
+      !op->getResult(0).getType().isF32())
+    return;
+  StringRef name;
+  if (isa<math::Exp2Op>(op))
+    name = "llvm.nvvm.ex2.approx.ftz.f32";
+  else if (isa<math::Log2Op>(op))
+    name = "llvm.nvvm.lg2.approx.ftz.f";
+  else if (isa<math::SqrtOp>(op))
+    name = "llvm.nvvm.sqrt.approx.ftz.f";
+  else if (isa<math::RsqrtOp>(op))
+    name = "llvm.nvvm.rsqrt.approx.ftz.f";
+  else if (isa<arith::DivFOp>(op) &&
+           matchPattern(op->getOperand(0), m_OneFloat()))
+    name = "llvm.nvvm.rcp.approx.ftz.f";
+  else
+    return;
+  ImplicitLocOpBuilder builder(op->getLoc(), op);
+  op->replaceAllUsesWith(LLVM::CallIntrinsicOp::create(
+      builder, builder.getF32Type(), builder.getStringAttr(name),
+      op->getOperands().take_back()));
+  op->erase();
 }
 
 /// LLVM folds later, and some of upstream's folders add ops behind the driver's
@@ -161,6 +193,7 @@ LogicalResult tileflow::lowerComputation(Operation *module, bool forGpu) {
 
   ConversionTarget firstTarget(*context);
   if (forGpu) {
+    module->walk(lowerApproximation);
     // These are single exact instructions; libdevice's sqrt is approximate.
     populateMathToLLVMConversionPatterns(types, first);
     firstTarget.markUnknownOpDynamicallyLegal([](Operation *op) {
