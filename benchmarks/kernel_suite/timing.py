@@ -14,10 +14,11 @@ _WARM_UP_SECONDS = 0.1
 _REPEATS = 25
 
 
-def _between_events(call: Call) -> float:
+def between_events(call: Call, warm_up_seconds: float = _WARM_UP_SECONDS) -> float:
+    """Time calls that follow each other in the device's queue."""
     events = [torch.cuda.Event(enable_timing=True) for _ in range(_REPEATS + 1)]
     # Clocks settle, and the driver finishes clearing the memory of the last case.
-    warm = time.perf_counter() + _WARM_UP_SECONDS
+    warm = time.perf_counter() + warm_up_seconds
     while time.perf_counter() < warm:
         call()
         torch.cuda.synchronize()
@@ -37,19 +38,20 @@ def device_time(call: Call) -> float:
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
         call()
-    return _between_events(graph.replay)
+    return between_events(graph.replay)
 
 
-def call_time(call: Call) -> float:
-    """Time a whole call, until the device is idle again."""
+def call_time(call: Call, repeats: int = _REPEATS, warm_ups: int = _WARM_UPS) -> float:
+    """Time a whole call, until the device, if there is one, is idle again."""
+    wait = torch.cuda.synchronize if torch.cuda.is_available() else torch.cpu.synchronize
     times = []
-    for _ in range(_WARM_UPS + _REPEATS):
-        torch.cuda.synchronize()
+    for _ in range(warm_ups + repeats):
+        wait()
         start = time.perf_counter()
         call()
-        torch.cuda.synchronize()
+        wait()
         times.append(time.perf_counter() - start)
-    return statistics.median(times[_WARM_UPS:])
+    return statistics.median(times[warm_ups:])
 
 
 def host_time(call: Call) -> float:
@@ -75,4 +77,4 @@ def copy_bandwidth() -> float:
         destination.copy_(source)
 
     # The driver may copy differently in a graph. The faster way is the stricter yardstick.
-    return 2 * source.nbytes / min(_between_events(copy), device_time(copy))
+    return 2 * source.nbytes / min(between_events(copy), device_time(copy))

@@ -1,0 +1,1 @@
+"""The parts of ops.py. Only its worker processes import PyTorch."""
