@@ -45,11 +45,8 @@ LogicalResult Distributor::run() {
     return failure();
   gpu::ReturnOp::create(builder);
 
-  int64_t bytes = 0;
-  for (auto [element, buffer] : sharedBuffers)
-    bytes += llvm::alignTo(cast<MemRefType>(buffer.getType()).getNumElements() *
-                               tile::getElementBytes(element),
-                           tile::kVectorBytes);
+  int64_t bytes =
+      tile::getSharedOffsets(function.getWorkgroupAttributions()).back();
   if (bytes > tile::kMaxSharedBytes)
     return kernel.emitError("this kernel needs ")
            << bytes << " bytes of shared memory, but a block has "

@@ -116,6 +116,8 @@ private:
   SmallVector<Value> blockIndices;
   DenseMap<Value, Fragment> fragments;
   llvm::MapVector<Type, Value> sharedBuffers;
+  /// The room for exchanges that have a buffer to themselves.
+  int64_t ownBytesLeft = 512;
 };
 
 } // namespace mlir::tileflow

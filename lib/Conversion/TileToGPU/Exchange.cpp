@@ -18,11 +18,28 @@
 using namespace mlir;
 using namespace mlir::tileflow;
 
-/// Gives the block's buffer for an element type, once it is free to be written.
+/// Whether every thread passes a barrier between the start of the builder's
+/// block and where it stands.
+static bool followsBarrier(OpBuilder &builder) {
+  return llvm::any_of(llvm::make_range(builder.getBlock()->begin(),
+                                       builder.getInsertionPoint()),
+                      llvm::IsaPred<gpu::BarrierOp>);
+}
+
+static bool isInLoop(OpBuilder &builder) {
+  return builder.getBlock()
+      ->getParent()
+      ->getParentOfType<LoopLikeOpInterface>();
+}
+
+/// Gives a buffer that is free to be written. A small one is new, which spares
+/// a barrier. Otherwise it is the block's buffer for the element type.
 Value Distributor::reserveShared(Operation *user, Type element, int64_t size) {
-  Value &buffer = sharedBuffers[element];
-  if (buffer ||
-      builder.getBlock()->getParent()->getParentOfType<LoopLikeOpInterface>())
+  int64_t bytes = size * tile::getElementBytes(element);
+  bool isOwn = bytes <= ownBytesLeft;
+  ownBytesLeft -= isOwn ? llvm::alignTo(bytes, tile::kVectorBytes) : 0;
+  Value own, &buffer = isOwn ? own : sharedBuffers[element];
+  if (buffer || (isInLoop(builder) && !(isOwn && followsBarrier(builder))))
     gpu::BarrierOp::create(builder);
   if (buffer)
     size = std::max(size, cast<MemRefType>(buffer.getType()).getNumElements());
@@ -171,6 +188,13 @@ void Distributor::distributeClusterReduce(tile::ClusterReduceOp op) {
   auto isBelow = [&](Value lhs, Value rhs) -> Value {
     return arith::CmpIOp::create(builder, arith::CmpIPredicate::ult, lhs, rhs);
   };
+  // A reduction across warps has usually just made the barrier that a gather
+  // needs.
+  Operation *last = blocks.getDefiningOp();
+  while (last && last->getNumRegions() == 0 && !isa<gpu::BarrierOp>(last))
+    last = last->getPrevNode();
+  if (!isa_and_present<gpu::BarrierOp>(last))
+    gpu::BarrierOp::create(builder);
   auto branch = scf::IfOp::create(builder, op.getResultTypes(),
                                   isBelow(constant(1), blocks),
                                   /*addThenBlock=*/true, /*addElseBlock=*/true);
@@ -183,7 +207,6 @@ void Distributor::distributeClusterReduce(tile::ClusterReduceOp op) {
   Value block = arith::AndIOp::create(builder, thread,
                                       constant(tile::kMaxClusterBlocks - 1));
   Value exists = isBelow(block, blocks);
-  gpu::BarrierOp::create(builder);
   SmallVector<Value> totals =
       tile::ClusterGatherOp::create(
           builder, op.getResultTypes(), terms,

@@ -157,7 +157,9 @@ Value HostLowering::getKernel(gpu::LaunchFuncOp launch, gpu::GPUFuncOp kernel) {
         builder.createString(kernel.getName()),
         LLVM::AddressOfOp::create(builder, builder.getPointerType(), code),
         builder.getInt(threads, 32),
-        builder.getInt(getSharedOffsets(kernel).back(), 32),
+        builder.getInt(
+            tile::getSharedOffsets(kernel.getWorkgroupAttributions()).back(),
+            32),
         LLVM::ZeroOp::create(builder, builder.getPointerType())};
   });
 }

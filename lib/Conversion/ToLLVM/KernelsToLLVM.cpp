@@ -117,7 +117,8 @@ static void keepRolled(scf::ForOp loop) {
 }
 
 void KernelLowering::viewShared(ArrayViews &views) {
-  SmallVector<int64_t> offsets = getSharedOffsets(kernel);
+  SmallVector<int64_t> offsets =
+      tile::getSharedOffsets(kernel.getWorkgroupAttributions());
   for (auto [buffer, offset] :
        llvm::zip(kernel.getWorkgroupAttributions(), offsets)) {
     auto type = cast<MemRefType>(buffer.getType());

@@ -100,14 +100,3 @@ Value LLVMBuilder::createString(StringRef text) {
       "text." + std::to_string(numGlobals++), getStringAttr(terminated));
   return LLVM::AddressOfOp::create(*this, global);
 }
-
-SmallVector<int64_t> tileflow::getSharedOffsets(gpu::GPUFuncOp kernel) {
-  SmallVector<int64_t> offsets{0};
-  for (Value buffer : kernel.getWorkgroupAttributions()) {
-    auto type = cast<MemRefType>(buffer.getType());
-    offsets.push_back(llvm::alignTo(
-        offsets.back() + type.getNumElements() * tile::getElementBytes(type),
-        tile::kVectorBytes));
-  }
-  return offsets;
-}

@@ -75,9 +75,6 @@ private:
   unsigned numGlobals = 0;
 };
 
-/// Where each shared buffer of a kernel starts, and last where they end.
-SmallVector<int64_t> getSharedOffsets(gpu::GPUFuncOp kernel);
-
 /// Replaces the math ops on vectors that this machine has a library function
 /// for.
 void lowerVectorMath(LLVMBuilder &builder, Operation *function);

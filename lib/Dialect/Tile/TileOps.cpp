@@ -40,6 +40,17 @@ int64_t tile::getElementBytes(Type type) {
   return element.isIndex() ? 8 : (element.getIntOrFloatBitWidth() + 7) / 8;
 }
 
+SmallVector<int64_t> tile::getSharedOffsets(ValueRange buffers) {
+  SmallVector<int64_t> offsets{0};
+  for (Value buffer : buffers) {
+    auto type = cast<MemRefType>(buffer.getType());
+    offsets.push_back(llvm::alignTo(offsets.back() + type.getNumElements() *
+                                                         getElementBytes(type),
+                                    kVectorBytes));
+  }
+  return offsets;
+}
+
 /// Whether `from` is a scalar, or differs from `to` in axes of size 1 alone.
 static bool broadcastsTo(Type from, Type to) {
   ArrayRef<int64_t> source = getShape(from), target = getShape(to);

@@ -79,6 +79,11 @@ SmallVector<Op> getHostOps(Operation *root) {
   return ops;
 }
 
+/// Whether an op of the host may move ahead of any kernel.
+inline bool isPreparation(Operation *op) {
+  return isa<df::TransientOp, df::ShapeOp>(op) || isMemoryEffectFree(op);
+}
+
 /// Runs df-forward-values on one block.
 void forwardValues(Block &block);
 

@@ -167,8 +167,7 @@ struct ShareSweeps : tileflow::impl::ShareSweepsPassBase<ShareSweeps> {
   void runOnOperation() override {
     for (df::MapOp kernel : getOutermostMaps(getOperation())) {
       Operation *earlier = kernel->getPrevNode();
-      while (earlier &&
-             (isa<df::TransientOp>(earlier) || isMemoryEffectFree(earlier)))
+      while (earlier && isPreparation(earlier))
         earlier = earlier->getPrevNode();
       if (earlier)
         join(earlier, kernel);

@@ -69,6 +69,9 @@ Type getMaskType(Type type);
 /// The bytes that a scalar, or one element of a tile or array, takes in memory.
 int64_t getElementBytes(Type type);
 
+/// Where each static buffer starts in shared memory, and last where they end.
+SmallVector<int64_t> getSharedOffsets(ValueRange buffers);
+
 } // namespace mlir::tileflow::tile
 
 #include "TileFlow/Dialect/Tile/TileDialect.h.inc"

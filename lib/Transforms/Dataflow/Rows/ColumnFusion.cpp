@@ -17,11 +17,6 @@
 using namespace mlir;
 using namespace mlir::tileflow;
 
-/// Whether an op between two kernels may move ahead of both.
-static bool isPreparation(Operation *op) {
-  return isa<df::TransientOp>(op) || isMemoryEffectFree(op);
-}
-
 /// The nearest kernel in one direction, if no other work lies before it. Only
 /// a later one may have checks before it.
 static df::MapOp getAdjacent(Operation *op, bool forwards) {
