@@ -3,22 +3,26 @@
 from __future__ import annotations
 
 import ast
+import itertools
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import dace
-from dace import data, subsets
+from dace import data, subsets, symbolic
+from dace.frontend.common.op_repository import Replacements
 from dace.frontend.python.newast import ProgramVisitor
 
 from tileflow.dace import versions
+from tileflow.dace.broadcasting import elementwise
 
 type _Operand = Any  # A name, a number, or a name with a subset.
 
 _add_transient_like = dace.SDFG.add_temp_transient_like
 _add_assignment = ProgramVisitor._add_assignment
 _add_update = ProgramVisitor._add_aug_assignment
+_parse_subscripts = ProgramVisitor._parse_subscript_slice
 _lock = threading.RLock()
 
 
@@ -32,9 +36,43 @@ def avoided() -> Iterator[None]:
         methods.append((ProgramVisitor, "_add_aug_assignment", _update))
     with _lock, ExitStack() as restore:
         for owner, name, method in methods:
-            restore.callback(setattr, owner, name, getattr(owner, name))
-            setattr(owner, name, method)
+            _replace(restore, owner, name, method)
+        if not versions.IS_DACE_1:
+            _add_numpy_rules(restore)
         yield
+
+
+def _add_numpy_rules(restore: ExitStack) -> None:
+    """These import modules that DaCe 1 lacks."""
+    from dace.frontend.python.replacements import operators
+
+    from tileflow.dace import numpy_reductions, promotion
+
+    _replace(restore, operators, "result_type", promotion.result_type)
+    _replace(restore, ProgramVisitor, "parse_program", promotion.parse_program)
+    _replace(restore, ProgramVisitor, "visit", promotion.visit)
+    _replace(restore, ProgramVisitor, "_parse_subscript_slice", _subscripts)
+    for name, function in {**numpy_reductions.FUNCTIONS, "where": promotion.where}.items():
+        _register(restore, Replacements._rep, f"numpy.{name}", function)
+    for name, method in numpy_reductions.METHODS.items():
+        for owner in ("Array", "View"):
+            _register(restore, Replacements._method_rep, (owner, name), method)
+
+
+def _replace(restore: ExitStack, owner: object, name: str, method: object) -> None:
+    restore.callback(setattr, owner, name, getattr(owner, name))
+    setattr(owner, name, method)
+
+
+def _register[K](restore: ExitStack, registry: dict[K, Any], key: K, function: object) -> None:
+    """Takes the place of DaCe's own replacement, but not of one that the user has registered."""
+    if key not in registry:
+        restore.callback(registry.pop, key)
+    elif registry[key].__module__.startswith("dace."):
+        restore.callback(registry.__setitem__, key, registry[key])
+    else:
+        return
+    registry[key] = function
 
 
 def _array_like(sdfg: dace.SDFG, like: data.Data, *args: Any, **kwargs: Any) -> Any:
@@ -42,6 +80,15 @@ def _array_like(sdfg: dace.SDFG, like: data.Data, *args: Any, **kwargs: Any) -> 
     if isinstance(like, data.ArrayView):
         like = data.Array(like.dtype, like.shape, storage=like.storage, debuginfo=like.debuginfo)
     return _add_transient_like(sdfg, like, *args, **kwargs)
+
+
+def _subscripts(visitor: ProgramVisitor, node: ast.AST, *args: Any, **kwargs: Any) -> Any:
+    """DaCe takes the results of the call in `A[np.arange(N), i]` for a list of indices."""
+    parsed = _parse_subscripts(visitor, node, *args, **kwargs)
+    match node, parsed:
+        case ast.Call(), [str() as name] if _rank(visitor, name):
+            return name
+    return parsed
 
 
 def _assign(
@@ -72,17 +119,50 @@ def _update(
 ) -> None:
     """DaCe drops the step of `A[::2] += B`, so the update goes through a view."""
     if _rank(visitor, operand) and not any(indices):
+        operand = _broadcast(visitor, operand, written)
         read, written = _without_steps(visitor, read), _without_steps(visitor, written)
     _add_update(visitor, node, read, written, operand, op, mask, *indices)
 
 
-def _rank(visitor: ProgramVisitor, operand: _Operand) -> int:
-    """The number of axes that may have several elements."""
+def _broadcast(visitor: ProgramVisitor, operand: _Operand, target: _Operand) -> _Operand:
+    """DaCe drops the operand's axes of size 1, so it takes `A -= x[:, None]` for `A -= x`."""
+    shape, sizes = _shape(visitor, operand), _shape(visitor, target)
+    shape = list(itertools.dropwhile(lambda size: size == 1, shape))
+    if 1 not in shape or _rank(visitor, operand) >= _rank(visitor, target):
+        return operand
+
+    # An axis of size 1 in the target may be one that an index has removed.
+    long = [size for size in sizes if size != 1]
+    readings = set()
+    for kept in itertools.product(*([True, False] if size == 1 else [True] for size in sizes)):
+        number = itertools.count()
+        axes = [-1 if size == 1 else next(number) for size in itertools.compress(sizes, kept)]
+        pairs = [pair for pair in zip(shape[::-1], axes[::-1], strict=False) if pair[0] != 1]
+        if len(axes) >= len(shape) and all(
+            axis >= 0 and not symbolic.inequal_symbols(size, long[axis]) for size, axis in pairs
+        ):
+            readings.add(tuple(axis for _, axis in reversed(pairs)))
+    if len(readings) != 1 or not isinstance(operand, str):
+        raise ValueError(
+            f"cannot tell how the shape {shape} broadcasts to {sizes}; "
+            "write the update as an assignment, such as `A[:] = A - x`"
+        )
+    along = iter(readings.pop())
+    array = visitor.sdfg.arrays[operand]
+    axes = [0 if size == 1 else next(along) for size in array.shape]
+    return elementwise(visitor, "{}", array.dtype, long, (operand, axes))
+
+
+def _shape(visitor: ProgramVisitor, operand: _Operand) -> list[Any]:
     name, subset = operand if isinstance(operand, tuple) else (operand, None)
     if not isinstance(name, str) or name not in visitor.sdfg.arrays:
-        return 0
-    shape = visitor.sdfg.arrays[name].shape if subset is None else subset.size()
-    return sum(size != 1 for size in shape)
+        return []
+    return list(visitor.sdfg.arrays[name].shape if subset is None else subset.size())
+
+
+def _rank(visitor: ProgramVisitor, operand: _Operand) -> int:
+    """The number of axes that may have several elements."""
+    return sum(size != 1 for size in _shape(visitor, operand))
 
 
 def _without_steps(visitor: ProgramVisitor, target: _Operand) -> _Operand:

@@ -1,0 +1,45 @@
+"""Adds an elementwise operation to the SDFG that DaCe's parser is building."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import dace
+from dace.frontend.python.newast import ProgramVisitor
+
+type Shape = Sequence[Any]
+#: An array, and for each of its axes the axis of the result that it runs along.
+type Operand = tuple[str, Sequence[int]]
+
+
+def new_state(visitor: ProgramVisitor) -> dace.SDFGState:
+    """A state after all that has been parsed, in the same loop or branch."""
+    state = visitor._add_state("step")
+    state.set_default_lineinfo(visitor.current_lineinfo)
+    return state
+
+
+def elementwise(
+    visitor: ProgramVisitor, formula: str, dtype: dace.typeclass, shape: Shape, *operands: Operand
+) -> str:
+    """The name of a new array of `formula`, which has a `{}` for each operand."""
+    arrays = visitor.sdfg.arrays
+    result, _ = visitor.add_temp_transient(shape, dtype, arrays[operands[0][0]].storage)
+
+    def element(name: str, axes: Sequence[int]) -> dace.Memlet:
+        indices = (
+            "0" if size == 1 else f"__i{axes[i]}" for i, size in enumerate(arrays[name].shape)
+        )
+        return dace.Memlet.simple(name, ",".join(indices))
+
+    inputs = {f"__in{i}": element(*operand) for i, operand in enumerate(operands)}
+    new_state(visitor).add_mapped_tasklet(
+        "elementwise",
+        {f"__i{axis}": f"0:{size}" for axis, size in enumerate(shape)},
+        inputs,
+        f"__out = {formula.format(*inputs)}",
+        {"__out": element(result, range(len(shape)))},
+        external_edges=True,
+    )
+    return str(result)

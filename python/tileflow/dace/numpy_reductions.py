@@ -1,0 +1,171 @@
+"""NumPy's reductions, with the options and functions that DaCe's parser lacks."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import dace
+import numpy
+from dace.frontend.common.op_repository import Replacements
+from dace.frontend.python.newast import ProgramVisitor
+
+from tileflow.dace.broadcasting import Shape, elementwise, new_state
+from tileflow.mlir.types import BFLOAT16
+
+type _Replacement = Callable[..., str]
+
+_DACE = {name: Replacements.get(f"numpy.{name}") for name in ("sum", "max", "min", "any", "all")}
+_REAL = {dace.complex64: dace.float32, dace.complex128: dace.float64}
+
+
+@dataclass(frozen=True)
+class _Reduction:
+    """An array and the axes to reduce. Intermediate results lack those axes."""
+
+    visitor: ProgramVisitor
+    array: str
+    axes: tuple[int, ...]
+
+    @property
+    def shape(self) -> Shape:
+        return tuple(self.visitor.sdfg.arrays[self.array].shape)
+
+    @property
+    def dtype(self) -> dace.typeclass:
+        return self.visitor.sdfg.arrays[self.array].dtype
+
+    @property
+    def kept(self) -> list[int]:
+        return [axis for axis in range(len(self.shape)) if axis not in self.axes]
+
+    @property
+    def count(self) -> Any:
+        return math.prod(self.shape[axis] for axis in self.axes)
+
+    def mapped(self, formula: str, dtype: dace.typeclass, *reduced: str) -> _Reduction:
+        """The same reduction of a formula of the array, and of results of earlier ones."""
+        operands = [(self.array, range(len(self.shape))), *((name, self.kept) for name in reduced)]
+        return replace(self, array=elementwise(self.visitor, formula, dtype, self.shape, *operands))
+
+    def converted(self, dtype: Any) -> _Reduction:
+        if dtype is not None and not isinstance(dtype, dace.typeclass):
+            dtype = dace.typeclass(dtype)
+        return self if dtype is None or dtype == self.dtype else self.mapped("{}", dtype)
+
+    def inexact(self) -> _Reduction:
+        """NumPy's statistics of integers are float64."""
+        return self.converted(dace.float64 if numpy.dtype(self.dtype.type).kind in "biu" else None)
+
+    def widened(self) -> _Reduction:
+        """Neither a count nor a sum of squares need fit a 16-bit float."""
+        return self.converted(dace.float32 if self.dtype.bytes < 4 else None)
+
+    def squared(self, formula: str, *reduced: str) -> _Reduction:
+        if self.dtype in _REAL:
+            return self.mapped(f"abs({formula}) ** 2", _REAL[self.dtype], *reduced)
+        return self.mapped(f"({formula}) ** 2", self.dtype, *reduced)
+
+    def reduce(self, function: str, **options: Any) -> str:
+        visitor, axes = self.visitor, self.axes if self.kept else None
+        return str(
+            _DACE[function](visitor, visitor.sdfg, new_state(visitor), self.array, axes, **options)
+        )
+
+    def finish(self, formula: str, dtype: dace.typeclass, reduced: str, keepdims: Any) -> str:
+        if not isinstance(keepdims, int | numpy.bool_):
+            raise ValueError("keepdims must be True or False")
+        if keepdims:
+            shape = [1 if axis in self.axes else size for axis, size in enumerate(self.shape)]
+            return elementwise(self.visitor, formula, dtype, shape, (reduced, self.kept))
+        shape = [self.shape[axis] for axis in self.kept] or [1]
+        return elementwise(self.visitor, formula, dtype, shape, (reduced, range(len(shape))))
+
+
+def _plain(function: str, over: _Reduction, *, keepdims: Any = False, **options: Any) -> str:
+    result = over.reduce(function, **options)
+    return over.finish("{}", over.dtype, result, keepdims) if keepdims else result
+
+
+def _extreme(function: str, over: _Reduction, *, initial: Any = None, keepdims: Any = False) -> str:
+    if initial is None and over.dtype == dace.bfloat16:
+        # DaCe starts from the last finite number, which it does not know for this type.
+        initial = BFLOAT16.largest_finite * (-1 if function == "max" else 1)
+    return _plain(function, over, keepdims=keepdims, initial=initial)
+
+
+def _sum(over: _Reduction, dtype: Any = None, *, keepdims: Any = False) -> str:
+    return _plain("sum", over.converted(dtype), keepdims=keepdims)
+
+
+def _mean(over: _Reduction, dtype: Any = None, *, keepdims: Any = False) -> str:
+    over = over.converted(dtype).inexact()
+    return over.finish(f"{{}} / ({over.count})", over.dtype, over.widened().reduce("sum"), keepdims)
+
+
+def _spread(
+    formula: str, over: _Reduction, dtype: Any = None, *, ddof: Any = 0, keepdims: Any = False
+) -> str:
+    over = over.converted(dtype).inexact()
+    wide = over.widened()
+    total = wide.squared("{} - {}", _mean(wide)).reduce("sum")
+    count = f"max({over.count} - {operator.index(ddof)}, 0)" if ddof else f"({over.count})"
+    result_type = _REAL.get(over.dtype, over.dtype)
+    return over.finish(formula.format(f"{{}} / {count}"), result_type, total, keepdims)
+
+
+def _norm(
+    visitor: ProgramVisitor,
+    sdfg: dace.SDFG,
+    state: dace.SDFGState,
+    x: str,
+    ord: Any = None,
+    axis: Any = None,
+    keepdims: Any = False,
+) -> str:
+    over = _reduction(visitor, x, axis).inexact()
+    if ord is not None and (ord != 2 or len(over.axes) != 1):
+        raise ValueError("numpy.linalg.norm is supported only as the root of a sum of squares")
+    total = over.widened().squared("{}").reduce("sum")
+    return over.finish("sqrt({})", _REAL.get(over.dtype, over.dtype), total, keepdims)
+
+
+def _reduction(visitor: ProgramVisitor, array: Any, axis: Any) -> _Reduction:
+    if not isinstance(array, str) or array not in visitor.sdfg.arrays:
+        raise ValueError(f"cannot reduce {array}, which is not an array")
+    rank = len(visitor.sdfg.arrays[array].shape)
+    given = range(rank) if axis is None else axis if isinstance(axis, tuple | list) else [axis]
+    axes = {operator.index(a) % rank for a in given if -rank <= operator.index(a) < rank}
+    if len(axes) != len(given):
+        raise ValueError(f"axis is {axis}, but must name distinct axes of an array that has {rank}")
+    return _Reduction(visitor, array, tuple(sorted(axes)))
+
+
+def _replacement(function: Callable[..., str], *first: str) -> _Replacement:
+    def replacement(
+        visitor: ProgramVisitor,
+        sdfg: dace.SDFG,
+        state: dace.SDFGState,
+        a: str,
+        axis: Any = None,
+        *args: Any,
+        **options: Any,
+    ) -> str:
+        return function(*first, _reduction(visitor, a, axis), *args, **options)
+
+    return replacement
+
+
+#: Each is both a function of NumPy and a method of arrays.
+METHODS: dict[str, _Replacement] = {
+    **{name: _replacement(_plain, name) for name in ("any", "all")},
+    **{name: _replacement(_extreme, name) for name in ("max", "min")},
+    "sum": _replacement(_sum),
+    "mean": _replacement(_mean),
+    "var": _replacement(_spread, "{}"),
+    "std": _replacement(_spread, "sqrt({})"),
+}
+FUNCTIONS = METHODS | {"amax": METHODS["max"], "amin": METHODS["min"], "linalg.norm": _norm}

@@ -1,0 +1,89 @@
+"""Keeps DaCe's parser from widening floats where NumPy does not."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Sequence
+from typing import Any
+from weakref import WeakValueDictionary
+
+import dace
+import numpy
+from dace import data, symbolic
+from dace.frontend.python.newast import ProgramVisitor
+from dace.frontend.python.replacements import filtering, operators, utils
+
+from tileflow.dace import python_numbers
+
+_result_type = operators.result_type
+_where = filtering._array_array_where
+_parse_program = ProgramVisitor.parse_program
+_visit = ProgramVisitor.visit
+# By identity: a copy of a descriptor is another variable.
+_python_numbers: WeakValueDictionary[int, data.Data] = WeakValueDictionary()
+
+_FLOATS = (dace.float16, dace.bfloat16, dace.float32, dace.float64)
+
+
+def result_type(arguments: Sequence[Any], operator: str | None = None) -> Any:
+    """DaCe takes a size for a NumPy integer, which widens float32, and bfloat16 for an integer."""
+    weakened = [_as_python_number(argument) for argument in arguments]
+    types = [a.dtype if isinstance(a, data.Data) else a for a in weakened]
+    floats = [t for t in types if isinstance(t, dace.typeclass) and t in _FLOATS]
+    if not floats:
+        return _result_type(arguments, operator)
+    if dace.bfloat16 not in floats:
+        return _result_type(weakened, operator)
+
+    # It promotes as float16 does, except that the two together need float32.
+    stand_in = dace.float32 if dace.float16 in floats else dace.float16
+    arguments = [
+        stand_in if isinstance(t, dace.typeclass) and t == dace.bfloat16 else argument
+        for argument, t in zip(weakened, types, strict=True)
+    ]
+    result, casts = _result_type(arguments, operator)
+    narrow = {utils.cast_str(dace.float16): utils.cast_str(dace.bfloat16)}
+    return _restored(result), [narrow.get(cast, cast) for cast in casts]
+
+
+def _restored(result: Any) -> Any:
+    if isinstance(result, list):
+        return [_restored(part) for part in result]
+    return dace.bfloat16 if result == dace.float16 else result
+
+
+def _as_python_number(argument: Any) -> Any:
+    if symbolic.issymbolic(argument):
+        dtype = numpy.dtype(utils.sym_type(argument).type)
+    elif id(argument) in _python_numbers:
+        dtype = numpy.dtype(argument.dtype.type)
+    else:
+        return argument
+    return 1 if dtype.kind in "iu" else 1.0 if dtype == numpy.float64 else argument
+
+
+def where(
+    visitor: ProgramVisitor, sdfg: dace.SDFG, state: dace.SDFGState, condition: str, *choices: Any
+) -> Any:
+    """DaCe takes a Python number among the choices for a 64-bit one."""
+    dtypes = [sdfg.arrays[x].dtype for x in choices if isinstance(x, str) and x in sdfg.arrays]
+    if dtypes and dtypes[0] in _FLOATS:
+        choices = tuple(dtypes[0].type(x) if type(x) in (int, float) else x for x in choices)
+    return _where(visitor, sdfg, state, condition, *choices)
+
+
+def parse_program(visitor: ProgramVisitor, program: ast.AST, *args: Any, **kwargs: Any) -> Any:
+    """DaCe makes a float64 of `eps = 1e-5` or `math.sqrt(N)`, so such operands get a mark."""
+    if isinstance(program, ast.FunctionDef) and not visitor.nested:
+        python_numbers.mark_operands(program, visitor.globals)
+    return _parse_program(visitor, program, *args, **kwargs)
+
+
+def visit(visitor: ProgramVisitor, node: ast.AST) -> Any:
+    """Passes the mark on to the data that DaCe makes of an operand."""
+    result = _visit(visitor, node)
+    if python_numbers.is_marked(node):
+        for name in result if isinstance(result, list) else [result]:
+            if isinstance(name, str) and name in visitor.sdfg.arrays:
+                _python_numbers[id(visitor.sdfg.arrays[name])] = visitor.sdfg.arrays[name]
+    return result
