@@ -148,6 +148,11 @@ def HoistInvariantsPass : ProgramPass<"df-hoist-invariants"> {
 
 def InlineProducersPass : ProgramPass<"df-inline-producers"> {
   let summary = "Compute the elements of a transient where they are read";
+  let description = [{
+    Inside a kernel, the same goes for what an array holds until the kernel
+    overwrites it. Where a row kernel produces a matrix for a later kernel, only
+    the scalars of each row are kept.
+  }];
   let options = [Option<"recompute", "recompute", "bool", "true",
       "Also where that repeats work, if it costs less than the traffic saved">];
 }

@@ -199,9 +199,26 @@ static LogicalResult dropUnusedReductions(MapOp map,
   return success();
 }
 
+/// Leaves unused a reduction that repeats an earlier one.
+static LogicalResult shareEqualReductions(MapOp map,
+                                          PatternRewriter &rewriter) {
+  SmallVector<Combiner> combiners = map.getCombinerKinds();
+  ValueRange inits = map.getInits(), terms = map.getYield().getValues();
+  for (unsigned later : llvm::seq(map.getNumResults()))
+    for (unsigned first : llvm::seq(later))
+      if (terms[first] == terms[later] && inits[first] == inits[later] &&
+          combiners[first] == combiners[later] &&
+          !map.getResult(later).use_empty()) {
+        rewriter.replaceAllUsesWith(map.getResult(later), map.getResult(first));
+        return success();
+      }
+  return failure();
+}
+
 void MapOp::getCanonicalizationPatterns(RewritePatternSet &patterns,
                                         MLIRContext *) {
-  for (auto *pattern : {eraseEmptyMap, dropUnitExtents, inlineSinglePoint,
-                        joinPerfectNest, dropUnusedReductions})
+  for (auto *pattern :
+       {eraseEmptyMap, dropUnitExtents, inlineSinglePoint, joinPerfectNest,
+        shareEqualReductions, dropUnusedReductions})
     patterns.add(pattern);
 }

@@ -2,7 +2,11 @@
 //
 // A transient with a single write, whose subscripts can be solved for the
 // indices of its map, is a function of its subscripts. Each read can call that
-// function instead, if what it reads is still unchanged there.
+// function instead, if what it reads is still unchanged there. The same
+// holds for the contents of any array that a kernel goes on to overwrite.
+//
+// The write may be in an inner map of a row kernel. The scalars of the row that
+// it needs are then kept, in place of the whole row.
 //
 // Producers are visited last to first, so each is cloned straight into its
 // final consumer, and the pass takes linear time on a chain.
@@ -54,6 +58,8 @@ struct Use {
   Operation *consumer;
   /// The producer's indices for this element.
   Subscripts point;
+  /// Whether the element may be out of range.
+  bool needsCheck = false;
 };
 
 class Producer {
@@ -69,30 +75,100 @@ public:
   bool inlineAll(DenseMap<Operation *, CodeSize> &sizes);
 
 private:
+  using Reads = SmallVector<df::ReadOp>;
+
+  bool isNested() { return write->getParentOp() != map; }
+  std::optional<Reads> findOnlyReads();
+  std::optional<Reads> findReadsUntilOverwritten();
+  bool isPickedBy(df::ReadOp read, Operation *consumer);
+  bool findUses();
   Access getInlined(const Access &input, const Use &use);
   bool isRepeated(const Use &use);
+  SmallVector<Value> keepRowValues();
 
   df::MapOp map;
   df::WriteOp write;
+  SmallVector<Value> indices;
   SmallVector<Operation *> slice;
+  /// What the slice takes from the body of `map`, if the write is nested.
+  SmallVector<Value> rowValues;
   SmallVector<Access> inputs;
   SmallVector<Use> uses;
 };
 } // namespace
 
-bool Producer::analyze() {
+/// The reads of a transient that has no other write.
+std::optional<Producer::Reads> Producer::findOnlyReads() {
+  if (!write.getArray().getDefiningOp<df::TransientOp>())
+    return std::nullopt;
+  Reads reads;
+  for (Operation *user : write.getArray().getUsers()) {
+    if (auto read = dyn_cast<df::ReadOp>(user))
+      reads.push_back(read);
+    else if (user != write)
+      return std::nullopt;
+  }
+  return reads;
+}
+
+/// Within a point of a kernel, the reads up to a map that stores the same
+/// elements again. Elsewhere, staying in place is worth more: it saves memory.
+std::optional<Producer::Reads> Producer::findReadsUntilOverwritten() {
   Value array = write.getArray();
-  if (!array.getDefiningOp<df::TransientOp>())
-    return false;
-  for (Operation *user : array.getUsers()) {
-    if (user == write)
+  if (!isa<df::MapOp>(map->getParentOp()) || df::getRootArray(array) != array ||
+      !llvm::all_of(array.getUsers(),
+                    llvm::IsaPred<df::AccessOpInterface, df::ShapeOp>))
+    return std::nullopt;
+  Reads reads;
+  for (Operation *op : getUsersIn(map->getBlock(), array)) {
+    if (op->isBeforeInBlock(map))
       continue;
-    auto read = dyn_cast<df::ReadOp>(user);
-    Operation *consumer = map->getBlock()->findAncestorOpInBlock(*user);
-    if (!read || !consumer || !map->isBeforeInBlock(consumer) ||
+    AccessSummary summary(op);
+    auto writes = llvm::to_vector(llvm::make_filter_range(
+        summary.of(array), std::mem_fn(&Access::writes)));
+    if (writes.size() > 1)
+      return std::nullopt;
+    for (const Access &access : summary.of(array)) {
+      if (access.writes())
+        continue;
+      if (Reach reach = writes.empty() ? Reach() : getReach(writes[0], access);
+          reach.inOrder || reach.acrossPoints)
+        return std::nullopt;
+      if (op != map)
+        reads.push_back(cast<df::ReadOp>(access.op));
+    }
+    if (op != map && !writes.empty())
+      return findWriter(writes[0], {write, write}) ? std::optional(reads)
+                                                   : std::nullopt;
+  }
+  return std::nullopt;
+}
+
+/// Whether `read` picks a few elements, by indices from data, of an array that
+/// is written whole. Any that is in range has then been produced.
+bool Producer::isPickedBy(df::ReadOp read, Operation *consumer) {
+  Access whole(write, map), pick(read, consumer);
+  return whole.subscripts == df::toSubscripts(indices) &&
+         whole.overwritesArray() && pick.isUnconditional() &&
+         pick.dependsOnData() && pick.getIndices().size() < indices.size();
+}
+
+bool Producer::findUses() {
+  std::optional<Reads> reads = findOnlyReads();
+  if (!reads && !isNested())
+    reads = findReadsUntilOverwritten();
+  if (!reads)
+    return false;
+  for (df::ReadOp read : *reads) {
+    Operation *consumer = map->getBlock()->findAncestorOpInBlock(*read);
+    if (!consumer || !map->isBeforeInBlock(consumer) ||
         !read->getParentOfType<df::MapOp>())
       return false;
     std::optional<Subscripts> point = findWriter({write, map}, {read, read});
+    if (!point && isPickedBy(read, consumer)) {
+      uses.push_back({{read}, consumer, df::getSubscripts(read), true});
+      continue;
+    }
     if (!point)
       return false;
     auto *use = llvm::find_if(uses, [&](Use &use) {
@@ -104,8 +180,16 @@ bool Producer::analyze() {
     else if (use->reads.push_back(read); read->isBeforeInBlock(use->reads[0]))
       std::swap(use->reads.front(), use->reads.back());
   }
+  return true;
+}
 
-  slice = getSlice(write.getValue(), map.getBody());
+bool Producer::analyze() {
+  indices = Access(write, map).getIndices();
+  if (!findUses())
+    return false;
+
+  slice = getSlice(write.getValue(), write->getBlock());
+  SetVector<Value> operands(llvm::from_range, ValueRange(write.getValue()));
   for (Operation *op : slice) {
     AccessSummary summary(op);
     if (isa<df::TransientOp>(op) || summary.writesAnything() ||
@@ -114,8 +198,15 @@ bool Producer::analyze() {
     for (const auto &[root, accesses] : summary)
       for (const Access &access : accesses)
         inputs.push_back(access.within(map));
+    if (isNested())
+      operands.set_union(getInputs(op));
   }
-  return true;
+  if (isNested())
+    llvm::copy_if(operands, std::back_inserter(rowValues), [&](Value value) {
+      return isa<OpResult>(value) && value.getParentBlock() == map.getBody();
+    });
+  return llvm::all_of(
+      rowValues, [](Value value) { return value.getType().isIntOrFloat(); });
 }
 
 /// An input of the producer as it would be read at a use.
@@ -123,7 +214,7 @@ Access Producer::getInlined(const Access &input, const Use &use) {
   Access inlined = input.within(use.consumer);
   inlined.op = use.reads.front();
   for (LinearExpr &subscript : inlined.subscripts)
-    for (auto [index, value] : llvm::zip(map.getIndices(), use.point))
+    for (auto [index, value] : llvm::zip(indices, use.point))
       subscript = subscript.substitute(index, value);
   return inlined;
 }
@@ -140,7 +231,7 @@ bool Producer::areInputsUnchanged() {
         continue;
       }
       Operation *writer = map->getBlock()->findAncestorOpInBlock(*user);
-      if (!writer || writer->isBeforeInBlock(map))
+      if (user == write || !writer || writer->isBeforeInBlock(map))
         continue;
       for (const Use &use : uses) {
         if (use.consumer->isBeforeInBlock(writer))
@@ -179,7 +270,9 @@ bool Producer::isRepeated(const Use &use) {
          });
 }
 
-bool Producer::isFree() { return uses.size() == 1 && !isRepeated(uses[0]); }
+bool Producer::isFree() {
+  return !isNested() && uses.size() == 1 && !isRepeated(uses[0]);
+}
 
 bool Producer::isWorthRecomputing() {
   int64_t work = 0;
@@ -187,7 +280,7 @@ bool Producer::isWorthRecomputing() {
     op->walk([&](Operation *inner) { work += getCost(inner); });
 
   // A scalar is computed once for a whole tile, wherever it is used.
-  bool isScalar = map.getRank() == 0;
+  bool isScalar = indices.empty();
   int64_t extraWork = -work, loads = 0;
   SmallVector<Access> distinct;
   llvm::SmallDenseSet<Operation *> consumers;
@@ -209,16 +302,49 @@ bool Producer::isWorthRecomputing() {
   }
   extraWork += (loads - int64_t(inputs.size())) * kCachedLoadCost;
 
-  // Each kernel after the first streams the large inputs again.
+  // Each kernel after the first streams the large inputs again. Around a nested
+  // write, the first is the row kernel, which stays.
   llvm::SmallDenseSet<Value> streamed;
   for (const Access &input : inputs)
     if (!isScalar && llvm::count_if(input.subscripts, [&](auto &subscript) {
                        return !subscript.isInvariantIn(map);
-                     }) >= map.getRank())
+                     }) >= int64_t(indices.size()))
       streamed.insert(input.array);
   int64_t kernels = consumers.size();
-  int64_t saved = 1 + kernels - (kernels - 1) * int64_t(streamed.size());
+  int64_t saved =
+      1 + kernels - (kernels - !isNested()) * int64_t(streamed.size());
   return extraWork <= saved * kElementCost;
+}
+
+/// The check that df-check-bounds would have made of `read`.
+static void assertInRange(OpBuilder &builder, df::ReadOp read) {
+  Location loc = read.getLoc();
+  for (auto [dim, subscript] : llvm::enumerate(df::getSubscripts(read))) {
+    LinearExpr size(df::getDeclaredSize(read.getArray(), dim));
+    if (isProvablyNonNegative(subscript, read) &&
+        isProvablyNonNegative(size - subscript - 1, read))
+      continue;
+    Value holds = arith::CmpIOp::create(builder, loc, arith::CmpIPredicate::ult,
+                                        subscript.materialize(builder, loc),
+                                        size.materialize(builder, loc));
+    df::AssertOp::create(builder, loc, holds,
+                         "an index is out of range for '" +
+                             df::getUserName(read.getArray()) + "'");
+  }
+}
+
+/// Returns an array for each of `rowValues`, with an element for each row.
+SmallVector<Value> Producer::keepRowValues() {
+  return llvm::map_to_vector(rowValues, [&](Value value) {
+    OpBuilder builder(map);
+    Value array = df::createTransient(
+        builder, value.getLoc(), df::getUserName(write.getArray()) + "_row",
+        value.getType(), map.getExtents());
+    builder.setInsertionPointAfterValue(value);
+    df::createWrite(builder, value.getLoc(), value, array,
+                    df::toSubscripts(map.getIndices()));
+    return array;
+  });
 }
 
 bool Producer::inlineAll(DenseMap<Operation *, CodeSize> &sizes) {
@@ -243,11 +369,18 @@ bool Producer::inlineAll(DenseMap<Operation *, CodeSize> &sizes) {
   for (auto [kernel, size] : grown)
     sizes[kernel] = size;
 
+  SmallVector<Value> kept = keepRowValues();
   for (const Use &use : uses) {
     OpBuilder builder(use.reads.front());
+    if (use.needsCheck)
+      assertInRange(builder, use.reads.front());
     IRMapping mapping;
-    for (auto [index, value] : llvm::zip(map.getIndices(), use.point))
-      mapping.map(Value(index), value.materialize(builder, map.getLoc()));
+    for (auto [index, value] : llvm::zip(indices, use.point))
+      mapping.map(index, value.materialize(builder, map.getLoc()));
+    for (auto [value, array] : llvm::zip(rowValues, kept))
+      mapping.map(
+          value, df::createRead(builder, value.getLoc(), array,
+                                ArrayRef(use.point).take_front(map.getRank())));
     for (Operation *op : slice)
       builder.clone(*op, mapping);
     for (df::ReadOp read : use.reads)
@@ -279,11 +412,17 @@ struct InlineProducers
 
     DenseMap<Operation *, CodeSize> sizes;
     for (df::WriteOp write : llvm::reverse(writes)) {
-      Producer producer(cast<df::MapOp>(write->getParentOp()), write);
-      if (producer.analyze() &&
-          (producer.isFree() || (recompute && producer.isWorthRecomputing())) &&
-          producer.areInputsUnchanged())
-        producer.inlineAll(sizes);
+      auto inlineFrom = [&](df::MapOp map) {
+        Producer producer(map, write);
+        return producer.analyze() &&
+               (producer.isFree() ||
+                (recompute && producer.isWorthRecomputing())) &&
+               producer.areInputsUnchanged() && producer.inlineAll(sizes);
+      };
+      auto map = cast<df::MapOp>(write->getParentOp());
+      auto kernel = dyn_cast<df::MapOp>(map->getParentOp());
+      if (!inlineFrom(map) && kernel && !kernel->getParentOfType<df::MapOp>())
+        inlineFrom(kernel);
     }
   }
 };

@@ -56,3 +56,49 @@ func.func @element_may_not_be_produced(%A: !vector, %B: !vector, %m: index, %n: 
   }
   return
 }
+
+// CHECK-LABEL: @overwritten_in_the_kernel
+// CHECK: reduce
+// CHECK-NOT: df.write
+// CHECK: df.yield
+// CHECK: math.exp
+// CHECK: df.write
+func.func @overwritten_in_the_kernel(%A: memref<?x?xf32>, %m: index, %n: index) {
+  %zero = arith.constant 0.0 : f32
+  df.map (%i) in (%m) {
+    %sum = df.map (%j) in (%n) reduce(addf %zero : f32) {
+      %a = df.read %A[%i, %j] : memref<?x?xf32>
+      %e = math.exp %a : f32
+      df.write %e, %A[%i, %j] : memref<?x?xf32>
+      df.yield %e : f32
+    }
+    df.map (%j) in (%n) {
+      %e = df.read %A[%i, %j] : memref<?x?xf32>
+      %p = arith.divf %e, %sum : f32
+      df.write %p, %A[%i, %j] : memref<?x?xf32>
+    }
+  }
+  return
+}
+
+// CHECK-LABEL: @overwritten_in_part
+// CHECK: math.exp
+// CHECK-NEXT: df.write
+// CHECK-NOT: math.exp
+func.func @overwritten_in_part(%A: memref<?x?xf32>, %m: index, %n: index) {
+  %c1 = arith.constant 1 : index
+  %fewer = arith.subi %n, %c1 : index
+  df.map (%i) in (%m) {
+    df.map (%j) in (%n) {
+      %a = df.read %A[%i, %j] : memref<?x?xf32>
+      %e = math.exp %a : f32
+      df.write %e, %A[%i, %j] : memref<?x?xf32>
+    }
+    df.map (%j) in (%fewer) {
+      %e = df.read %A[%i, %j] : memref<?x?xf32>
+      %p = arith.negf %e : f32
+      df.write %p, %A[%i, %j] : memref<?x?xf32>
+    }
+  }
+  return
+}

@@ -14,6 +14,7 @@ import dace
 import numpy as np
 
 import tileflow
+from tileflow.dace import parser_faults
 
 type Function = Callable[..., Any]
 type Widths = tuple[int, ...] | None
@@ -21,7 +22,8 @@ type Widths = tuple[int, ...] | None
 
 @functools.cache
 def _parsed(function: Function) -> dace.SDFG:
-    return dace.program(function).to_sdfg()
+    with parser_faults.avoided():
+        return dace.program(function).to_sdfg()
 
 
 @functools.cache
@@ -109,12 +111,12 @@ def _under_numpy(function: Function, arguments: Sequence[Any]) -> Function:
     return types.FunctionType(function.__code__, names, closure=function.__closure__)
 
 
-def _compare(found: np.ndarray, wanted: np.ndarray, rtol: float, message: str) -> None:
+def _compare(found: np.ndarray, wanted: np.ndarray, rtol: float, atol: float, message: str) -> None:
     assert found.shape == wanted.shape, message
     if wanted.dtype.name == "bfloat16":
         found, wanted = found.astype(np.float32), wanted.astype(np.float32)
     if rtol:
-        np.testing.assert_allclose(found, wanted, rtol=rtol, err_msg=message)
+        np.testing.assert_allclose(found, wanted, rtol=rtol, atol=atol, err_msg=message)
     else:
         np.testing.assert_array_equal(found, wanted, err_msg=message)
 
@@ -126,6 +128,7 @@ def check(
     widths: Widths = None,
     reference: Function | None = None,
     rtol: float = 0,
+    atol: float = 0,
 ) -> None:
     """Assert that TileFlow leaves the results and the memory that `reference` does.
 
@@ -143,4 +146,4 @@ def check(
             ("allocation", found.allocations(), wanted.allocations()),
         ):
             for number, pair in enumerate(zip(values, expected, strict=True)):
-                _compare(*pair, rtol, f"{kind} {number} of {context}")
+                _compare(*pair, rtol, atol, f"{kind} {number} of {context}")
