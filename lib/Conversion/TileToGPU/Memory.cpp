@@ -142,6 +142,11 @@ void Distributor::distributeAccess(tile::AccessOpInterface access) {
       access.getMask() ? fragments.at(access.getMask()) : Fragment();
   Value array = getScalar(access.getArray());
   Value owner = isLoad ? nullptr : isOwner(type);
+  // The other warps then skip the address of a scalar too.
+  OpBuilder::InsertionGuard outside(builder);
+  if (owner && !tile::getLayout(type))
+    builder.setInsertionPoint(
+        scf::IfOp::create(builder, std::exchange(owner, nullptr)).thenYield());
   int64_t width = chooseWidth(access, mask);
   bool streams = onGpu && width == 1 && isStreaming(access);
   bool movesPacks = !onGpu && width == getPackSize(type);

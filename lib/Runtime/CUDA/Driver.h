@@ -37,8 +37,10 @@ enum DeviceAttribute : int {
 enum KernelAttribute : int {
   StaticSharedBytes = 1,
   MaxDynamicSharedBytes = 8,
-  AllowsNonPortableClusters = 14
+  AllowsNonPortableClusters = 14,
+  ClusterScheduling = 15
 };
+inline constexpr int kLoadBalancing = 2;
 enum LaunchAttribute : int { ClusterDimension = 4 };
 enum PointerAttribute : int { DeviceOrdinal = 9 };
 enum PoolAttribute : int {

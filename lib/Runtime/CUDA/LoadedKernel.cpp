@@ -75,6 +75,13 @@ Status LoadedKernel::raiseClusterLimit(int device, int64_t size) {
                     std::to_string(size) + " blocks, but GPU " +
                     std::to_string(device) +
                     " has no clusters; they need sm_90 or later");
+  // By default each block of a cluster gets a multiprocessor of its own, and
+  // large clusters leave the smallest group of them idle.
+  if (Status status =
+          check(driver.cuKernelSetAttribute(ClusterScheduling, kLoadBalancing,
+                                            handle, device),
+                "balance the clusters of kernel", kernel.name))
+    return status;
   if (size <= portableClusterSize) {
     int initial = 1;
     limits[device].clusterSize.compare_exchange_strong(initial,

@@ -204,7 +204,9 @@ CUresult cuKernelSetAttribute(CUfunction_attribute which, int value,
   else if (which == CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED &&
            !mockLacksClusters)
     kernel->allowsLargeClusters = value;
-  else
+  else if (which != CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE ||
+           value != CU_CLUSTER_SCHEDULING_POLICY_LOAD_BALANCING ||
+           mockLacksClusters)
     return invalid;
   return ok;
 }

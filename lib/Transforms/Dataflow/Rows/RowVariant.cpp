@@ -49,6 +49,8 @@ public:
 
 private:
   RowPosition locate(Number turn);
+  RowPosition locateNext(Number turn);
+  IRMapping mapIndices(const RowPosition &row);
   void divideRow(const RowPosition &row);
   Subscripts getElement(const Stream &stream, const RowPosition &row,
                         const Point &point);
@@ -69,6 +71,7 @@ private:
   Value getStash(const Stream &stream, const Point &point);
   void fetch(Stream::Kind kind, const RowPosition &row, const Point &point);
   void prefetch(Number turn);
+  Values readEarly(const RowPosition &row);
   void redirect(const Stream &stream, df::AccessOpInterface original,
                 df::AccessOpInterface access, const RowPosition &row,
                 const Point &point);
@@ -98,6 +101,8 @@ private:
   Number firstVector;
   Value ownVectors;
   DenseMap<const Stream *, Value> stashes, edgeStashes;
+  /// The scalars of a row that are read one turn early, and their values.
+  Values earlyReads, earlyValues;
 };
 } // namespace
 
@@ -127,6 +132,22 @@ RowPosition VariantBuilder::locate(Number turn) {
   row.quotient = (inner >> views.periodBits) * plan.rowsAtOnce + lane;
   row.remainder = inner & (views.period - 1);
   return row;
+}
+
+/// After its last turn a block takes that row for the next, which spares a
+/// branch.
+RowPosition VariantBuilder::locateNext(Number turn) {
+  Number next = turn + plan.clusters;
+  return locate((next < plan.turns).choose(next, turn));
+}
+
+IRMapping VariantBuilder::mapIndices(const RowPosition &row) {
+  IRMapping mapping;
+  for (auto [index, value] : llvm::zip(kernel.getIndices(), row.leading))
+    mapping.map(Value(index), Value(value));
+  mapping.map(Value(kernel.getIndices().back()),
+              Value(row.quotient * views.period + row.remainder));
+  return mapping;
 }
 
 void VariantBuilder::divideRow(const RowPosition &row) {
@@ -303,6 +324,26 @@ void VariantBuilder::prefetch(Number turn) {
   });
 }
 
+/// The reads in the scalar code that need nothing but the row's indices.
+static Values findEarlyReads(df::MapOp kernel) {
+  AccessSummary summary(kernel);
+  Values reads;
+  for (auto read : kernel.getBody()->getOps<df::ReadOp>())
+    if (!summary.writes(read.getArray()) &&
+        llvm::none_of(read.getMapOperands(), [&](Value operand) {
+          return operand.getDefiningOp() && isDefinedInside(operand, kernel);
+        }))
+      reads.push_back(read);
+  return reads;
+}
+
+Values VariantBuilder::readEarly(const RowPosition &row) {
+  IRMapping mapping = mapIndices(row);
+  return llvm::map_to_vector(earlyReads, [&](Value read) -> Value {
+    return builder.clone(*read.getDefiningOp(), mapping)->getResult(0);
+  });
+}
+
 /// Whether a write to a kept stream must reach global memory too.
 static bool isFinal(const Stream &stream, Operation *write) {
   return stream.isOutput &&
@@ -388,11 +429,9 @@ void VariantBuilder::emitSweep(df::MapOp sweep, IRMapping &mapping, Number turn,
     if (plan.isPersistent)
       prefetch(turn);
   }
-  // After its last turn a block fetches that row again, which spares a branch.
   std::optional<RowPosition> next;
   if (refills() && sweep == rows.sweeps.back())
-    next = locate(
-        (turn + plan.clusters < plan.turns).choose(turn + plan.clusters, turn));
+    next = locateNext(turn);
   Values totals = combine(edges, sweepBody(
                                      [&](const Point &point) {
                                        Values terms = cloneSweep(sweep, mapping,
@@ -420,12 +459,11 @@ void VariantBuilder::emitRow(Number turn, const RowPosition &row) {
   if (!plan.isPersistent)
     prefetch(turn);
 
-  IRMapping mapping;
-  for (auto [index, value] : llvm::zip(kernel.getIndices(), row.leading))
-    mapping.map(Value(index), Value(value));
-  mapping.map(Value(kernel.getIndices().back()),
-              Value(row.quotient * views.period + row.remainder));
+  IRMapping mapping = mapIndices(row);
+  mapping.map(earlyReads, earlyValues);
   for (Operation &op : kernel.getBody()->without_terminator()) {
+    if (isa<df::ReadOp>(op) && mapping.contains(op.getResult(0)))
+      continue;
     if (auto sweep = dyn_cast<df::MapOp>(op)) {
       emitSweep(sweep, mapping, turn, row);
       continue;
@@ -469,10 +507,17 @@ void VariantBuilder::emitAllTurns(Number first) {
   });
   clearSums();
 
-  auto loop = scf::ForOp::create(builder, first, plan.turns, plan.clusters);
-  builder.setInsertionPointToStart(loop.getBody());
-  emitTurn(Number(builder, loop.getInductionVar()));
-  builder.setInsertionPointAfter(loop);
+  if (refills())
+    earlyReads = findEarlyReads(kernel);
+  scf::ForOp::create(
+      builder, first, plan.turns, plan.clusters, readEarly(row),
+      [&](OpBuilder &, Location, Value index, ValueRange carried) {
+        Number turn(builder, index);
+        earlyValues = carried;
+        Values next = readEarly(locateNext(turn));
+        emitTurn(turn);
+        scf::YieldOp::create(builder, next);
+      });
   tile::AwaitOp::create(builder);
 
   storeSums({{},

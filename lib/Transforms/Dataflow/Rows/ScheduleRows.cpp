@@ -34,18 +34,25 @@ static int64_t knob(const char *name, int64_t value) {
   return text ? atoll(text) : value;
 }
 
-/// On an H100 these give a thread one to four vectors. Only the last class
-/// spreads a row over a cluster.
-static SmallVector<SizeClass> getClasses(bool persistent) {
-  if (persistent)
-    return {{"short", 16, 8, 64},
+/// Measured on an H100. A thread gets about four vectors, and twice as many if
+/// it has several reductions to pay for. Only the last class spreads a row over
+/// a cluster.
+static SmallVector<SizeClass> getClasses(const RowKernel &rows) {
+  SizeClass shortest{"short", 16, 8, 64};
+  if (rows.has(Stream::Sums))
+    return {shortest,
             {"medium", knob("PT1", 128), 1, knob("PV1", 384)},
             {"long", knob("PT2", 256), 1, knob("PV2", 1024)},
             {"cluster", knob("PT3", 512), 1, knob("PV3", 2048)}};
-  return {{"short", 16, 8, 64},
-          {"medium", knob("T1", 64), 1, knob("V1", 256)},
-          {"long", knob("T2", 256), 1, knob("V2", 1024)},
-          {"cluster", knob("T3", 512), 1, knob("V3", 2048)}};
+  SizeClass medium{"medium", 64, 1, 256};
+  if (llvm::count_if(rows.sweeps, [](df::MapOp sweep) {
+        return sweep.getNumResults();
+      }) > knob("HV", 1))
+    return {shortest,
+            medium,
+            {"long", 128, 1, 768},
+            {"cluster", knob("T3", 256), 1, knob("V3", 1024)}};
+  return {shortest, medium, {"long", 256, 1, 1024}, {"cluster", 512, 1, 2048}};
 }
 
 /// The shared memory of a multiprocessor, on chips with and without clusters,
@@ -53,6 +60,9 @@ static SmallVector<SizeClass> getClasses(bool persistent) {
 static constexpr int64_t kSharedBytes = 228 << 10,
                          kOlderSharedBytes = 100 << 10,
                          kOverheadBytes = 4 << 10;
+/// The part of a row that a block of a cluster is to read.
+static constexpr int64_t kShareBytes = 32 << 10;
+static constexpr int64_t kManyPartials = 48;
 /// How far prefetching runs ahead of blocks that handle one row each.
 static int64_t getPrefetchBytes() { return knob("PF", 4096) << 10; }
 
@@ -96,13 +106,11 @@ Scheduler::countBytes(function_ref<bool(const Stream &)> isCounted) const {
 
 Scheduler::Variant Scheduler::plan(const SizeClass &size, bool isLast,
                                    bool isStreamed) {
-  RowPlan plan{size.threads,
-               size.rowsAtOnce,
+  RowPlan plan{size.threads, size.rowsAtOnce,
                /*isCluster=*/isLast && hasClusters && rows.maySpread,
                isStreamed,
                /*isPersistent=*/
-                   (rows.has(Stream::Sums) || (isLast && knob("PERSIST", 0))) &&
-                   !isStreamed,
+               rows.has(Stream::Sums) && !isStreamed,
                /*prefetches=*/hasClusters && !isStreamed &&
                    size.rowsAtOnce == 1 && getPrefetchBytes()};
   int64_t threads = size.threads * size.rowsAtOnce;
@@ -122,6 +130,11 @@ Scheduler::Variant Scheduler::plan(const SizeClass &size, bool isLast,
   Number vectors = Number(builder, rows.getLength()).max(0) / rows.vector;
   int64_t wanted =
       std::clamp(room / slotBytes * size.threads, int64_t(1), size.vectors);
+  int64_t inputBytes = countBytes([](const Stream &each) {
+    return each.kind == Stream::Matrix && each.isInput;
+  });
+  if (!plan.isPersistent)
+    wanted = std::min(wanted, std::max(kShareBytes / inputBytes, size.threads));
   plan.parts = plan.isCluster
                    ? vectors.ceilDiv(wanted).max(1).min(tile::kMaxClusterBlocks)
                    : Number(builder, 1);
@@ -144,16 +157,17 @@ Scheduler::Variant Scheduler::plan(const SizeClass &size, bool isLast,
     plan.turns = plan.turns * extent;
   plan.clusters = plan.turns;
   plan.distance =
-      Number(builder, getPrefetchBytes())
-          .ceilDiv(vectors.max(1) * countBytes([](const Stream &each) {
-                     return each.kind == Stream::Matrix && each.isInput;
-                   }));
+      Number(builder, getPrefetchBytes()).ceilDiv(vectors.max(1) * inputBytes);
   if (plan.isPersistent) {
     Number fit =
         Number(builder, tile::CountClustersOp::create(
                             builder, builder.getIndexType(), plan.parts)) *
         (Number(builder, sharedBytes) / (bytes + kOverheadBytes))
-            .min(knob("PTH", kPersistentThreads) / threads);
+            .min(kPersistentThreads / threads)
+            .min((Number(builder, knob("PB", 40) << 10) /
+                  (plan.share.max(1) * (inputBytes * (plan.prefetches ? 1 : 0) +
+                                        1 - plan.prefetches)))
+                     .max(knob("PK", 1)));
     plan.distance = plan.clusters =
         (fit & -views.period).max(views.period).min(plan.turns);
     suits = suits & views.headsRepeat;
@@ -184,15 +198,26 @@ void Scheduler::reducePartials(const ColumnFusion &fusion,
   auto branch = scf::IfOp::create(builder, count != 0, /*withElseRegion=*/true);
   fusion.neighbour->moveBefore(branch.elseYield());
   builder.setInsertionPoint(branch.thenYield());
-  auto final = cast<df::MapOp>(builder.clone(*fusion.neighbour));
-  reduceFromPartials(getLeadingReduction(final), count, partials,
-                     final.getIndices());
-  nameVariant(final, fusion.neighbour, "partials",
-              "a row kernel left partial results");
+
+  // The parts are in L2, so what counts is to have many loads under way.
+  auto choice = scf::IfOp::create(builder, count >= kManyPartials,
+                                  /*withElseRegion=*/true);
+  for (bool areMany : {true, false}) {
+    builder.setInsertionPoint(areMany ? choice.thenYield()
+                                      : choice.elseYield());
+    auto final = cast<df::MapOp>(builder.clone(*fusion.neighbour));
+    reduceFromPartials(getLeadingReduction(final), count, partials,
+                       final.getIndices());
+    final.setWidths(areMany ? knob("FC", 8) : 128);
+    getOutermostMaps(final).front().setWidths(areMany ? knob("FR", 128) : 8);
+    final->setAttr(df::kBlockAttr, builder.getDictionaryAttr({}));
+    nameVariant(final, fusion.neighbour, areMany ? "many_parts" : "few_parts",
+                "a row kernel left the sums of its blocks");
+  }
 }
 
 void Scheduler::run(const ColumnFusion *fusion) {
-  SmallVector<SizeClass> classes = getClasses(fusion);
+  SmallVector<SizeClass> classes = getClasses(rows);
   for (Value condition : fusion ? ValueRange(fusion->conditions) : ValueRange())
     views.apply = views.apply & condition;
   SmallVector<Variant> variants;
