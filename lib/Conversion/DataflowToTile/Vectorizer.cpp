@@ -317,8 +317,10 @@ Vectorizer::Values Vectorizer::emitAccess(df::AccessOpInterface access) {
   if (auto update = dyn_cast<df::UpdateOp>(*access))
     tile::AtomicOp::create(builder, update.getCombiner(), value, array, origin,
                            stepsAttr, mask);
-  else if (isIndirect ||
-           (!access->hasAttr(df::kExclusiveAttr) && mayCollide(access)))
+  else if (access->hasAttr(tile::kExclusiveAttr) && !isIndirect)
+    tile::StoreOp::create(builder, value, array, origin, stepsAttr, mask)
+        ->setAttr(tile::kExclusiveAttr, builder.getUnitAttr());
+  else if (isIndirect || mayCollide(access))
     tile::ScatterOp::create(builder, value, array, origin, stepsAttr, mask);
   else
     tile::StoreOp::create(builder, value, array, origin, stepsAttr, mask);

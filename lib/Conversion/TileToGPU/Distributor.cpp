@@ -36,10 +36,16 @@ LogicalResult Distributor::run() {
     fragments[from] = {from.getType(), {to}};
   if (onGpu)
     thread = gpu::ThreadIdOp::create(builder, gpu::Dimension::x);
-  if (!blockIndices.empty())
-    setBlockIndices(
-        gpu::BlockIdOp::create(builder, gpu::Dimension::x),
-        function.getArguments().drop_front(kernel.getNumArguments()));
+  ValueRange sizes =
+      function.getArguments().drop_front(kernel.getNumArguments());
+  if (kernel.getCluster() && !sizes.empty()) {
+    setBlockIndices(gpu::ClusterIdOp::create(builder, gpu::Dimension::x),
+                    sizes.drop_back());
+    blockIndices.push_back(
+        gpu::ClusterBlockIdOp::create(builder, gpu::Dimension::x));
+  } else if (!blockIndices.empty()) {
+    setBlockIndices(gpu::BlockIdOp::create(builder, gpu::Dimension::x), sizes);
+  }
   allocateStashes();
   if (failed(distribute(kernel.front())))
     return failure();

@@ -166,6 +166,12 @@ void KernelLowering::lowerForHost(Operation *op, Value block) {
     op->getResult(0).replaceAllUsesWith(ask("tileflow_sim_blocks"));
   else if (isa<gpu::ClusterDimBlocksOp>(op))
     op->getResult(0).replaceAllUsesWith(ask("tileflow_sim_cluster_size"));
+  else if (isa<gpu::ClusterIdOp>(op))
+    op->getResult(0).replaceAllUsesWith(arith::DivUIOp::create(
+        builder, ask("tileflow_sim_block"), ask("tileflow_sim_cluster_size")));
+  else if (isa<gpu::ClusterBlockIdOp>(op))
+    op->getResult(0).replaceAllUsesWith(arith::RemUIOp::create(
+        builder, ask("tileflow_sim_block"), ask("tileflow_sim_cluster_size")));
   else if (auto gather = dyn_cast<tile::ClusterGatherOp>(op))
     op->replaceAllUsesWith(
         llvm::map_to_vector(gather.getValues(), [&](Value value) {

@@ -70,7 +70,8 @@ static bool haveSameOwners(TileAccess a, TileAccess b) {
 }
 
 static bool isHazard(TileAccess a, TileAccess b) {
-  if (a.getArray() != b.getArray() || !(writes(a) || writes(b)))
+  if (a.getArray() != b.getArray() || !(writes(a) || writes(b)) ||
+      a->hasAttr(tile::kExclusiveAttr) || b->hasAttr(tile::kExclusiveAttr))
     return false;
   // A fault flag is only ever set.
   if (a.getOrigin().empty() && isa<tile::ScatterOp>(a) &&

@@ -22,7 +22,7 @@ SHAPES = [
     (9, 262, "medium"),
     (5, 1024, "medium"),
     (11, 2051, "long"),
-    (7, 4096, "long"),
+    (7, 3072, "long"),
     (3, 6002, "cluster"),
     (5, 16385, "cluster"),
     (2, 24576, "cluster"),

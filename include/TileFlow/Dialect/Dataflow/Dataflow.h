@@ -36,9 +36,6 @@ inline constexpr StringLiteral kWhenAttr = "df.when";
 /// What scheduling asks of a map's tile.kernel: a dictionary of its attributes.
 inline constexpr StringLiteral kBlockAttr = "df.block";
 
-/// Marks a write through a view, which scheduling knows no other point to meet.
-inline constexpr StringLiteral kExclusiveAttr = "df.exclusive";
-
 /// Replaces each tasklet in `op` by its body.
 void inlineTasklets(Operation *op);
 

@@ -52,6 +52,9 @@ private:
   RowPosition locateNext(Number turn);
   IRMapping mapIndices(const RowPosition &row);
   void divideRow(const RowPosition &row);
+  Value getArray(const Stream &stream, const Point &point) const {
+    return point.offset ? views.getView(stream) : views.getEdgeView(stream);
+  }
   Subscripts getElement(const Stream &stream, const RowPosition &row,
                         const Point &point);
 
@@ -260,7 +263,7 @@ void VariantBuilder::storeSums(const RowPosition &row) {
         df::createWrite(
             builder, loc,
             df::createRead(builder, loc, getStash(sums, point), point.slot),
-            views.getView(sums), getElement(sums, row, point));
+            getArray(sums, point), getElement(sums, row, point));
     return Values();
   };
   sweepBody(store);
@@ -379,7 +382,7 @@ void VariantBuilder::redirect(const Stream &stream,
   if (stash && !isFinal(stream, original))
     return access.erase();
   if (point.offset || stream.kind == Stream::Matrix)
-    df::setElement(builder, access, views.getView(stream),
+    df::setElement(builder, access, getArray(stream, point),
                    getElement(stream, row, point));
 }
 
@@ -553,7 +556,8 @@ df::MapOp VariantBuilder::build() {
   variant.setWidths(widths);
   variant->setAttr(df::kBlockAttr, block.getDictionary(builder.getContext()));
   variant.walk([&](df::WriteOp write) {
-    write->setAttr(df::kExclusiveAttr, builder.getUnitAttr());
+    if (views.isBodyView(write.getArray()))
+      write->setAttr(tile::kExclusiveAttr, builder.getUnitAttr());
   });
   return variant;
 }

@@ -35,6 +35,15 @@ public:
   SmallVector<Value> createPartials(ValueRange sums, Number count);
 
   Value getView(const Stream &stream) const { return views.at(&stream).array; }
+  /// The same for heads and tails. To a kernel it is another array, so that no
+  /// barrier comes between them and the body.
+  Value getEdgeView(const Stream &stream) const {
+    return getView(stream).getDefiningOp()->getOperand(0);
+  }
+  bool isBodyView(Value array) const {
+    return llvm::any_of(views,
+                        [&](auto &view) { return view.second.array == array; });
+  }
   /// The column of a view at which a row starts.
   Number getStart(const Stream &stream, const RowPosition &row) const;
   /// The number of elements before a row's first aligned one.

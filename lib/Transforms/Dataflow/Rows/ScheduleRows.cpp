@@ -50,7 +50,7 @@ static SmallVector<SizeClass> getClasses(const RowKernel &rows) {
       }) > knob("HV", 1))
     return {shortest,
             medium,
-            {"long", 128, 1, 768},
+            {"long", knob("T2", 128), 1, knob("V2", 768)},
             {"cluster", knob("T3", 256), 1, knob("V3", 1024)}};
   return {shortest, medium, {"long", 256, 1, 1024}, {"cluster", 512, 1, 2048}};
 }
@@ -159,15 +159,23 @@ Scheduler::Variant Scheduler::plan(const SizeClass &size, bool isLast,
   plan.distance =
       Number(builder, getPrefetchBytes()).ceilDiv(vectors.max(1) * inputBytes);
   if (plan.isPersistent) {
+    bool isHeavy = llvm::count_if(rows.streams, [](const Stream &each) {
+                     return each.kind == Stream::Sums;
+                   }) > 1;
+    Number least = (isHeavy ? Number(builder, knob("PM", 640))
+                            : views.haveEdges.choose(640, 512))
+                       .ceilDiv(threads);
+    Number blocks =
+        (Number(builder, sharedBytes) / (bytes + kOverheadBytes / 2))
+            .min(kPersistentThreads / threads);
+    if (plan.prefetches)
+      blocks = blocks.min((Number(builder, knob("PB", 40) << 10) /
+                           (plan.share.max(1) * inputBytes))
+                              .max(least));
     Number fit =
         Number(builder, tile::CountClustersOp::create(
                             builder, builder.getIndexType(), plan.parts)) *
-        (Number(builder, sharedBytes) / (bytes + kOverheadBytes))
-            .min(kPersistentThreads / threads)
-            .min((Number(builder, knob("PB", 40) << 10) /
-                  (plan.share.max(1) * (inputBytes * (plan.prefetches ? 1 : 0) +
-                                        1 - plan.prefetches)))
-                     .max(knob("PK", 1)));
+        blocks;
     plan.distance = plan.clusters =
         (fit & -views.period).max(views.period).min(plan.turns);
     suits = suits & views.headsRepeat;
@@ -210,7 +218,8 @@ void Scheduler::reducePartials(const ColumnFusion &fusion,
                        final.getIndices());
     final.setWidths(areMany ? knob("FC", 8) : 128);
     getOutermostMaps(final).front().setWidths(areMany ? knob("FR", 128) : 8);
-    final->setAttr(df::kBlockAttr, builder.getDictionaryAttr({}));
+    if (!areMany)
+      final->setAttr(df::kBlockAttr, builder.getDictionaryAttr({}));
     nameVariant(final, fusion.neighbour, areMany ? "many_parts" : "few_parts",
                 "a row kernel left the sums of its blocks");
   }
