@@ -56,9 +56,14 @@ class _Reduction:
             dtype = dace.typeclass(dtype)
         return self if dtype is None or dtype == self.dtype else self.mapped("{}", dtype)
 
-    def inexact(self) -> _Reduction:
-        """NumPy's statistics of integers are float64."""
-        return self.converted(dace.float64 if numpy.dtype(self.dtype.type).kind in "biu" else None)
+    def inexact(self, dtype: Any = None) -> _Reduction:
+        """NumPy's statistics of integers are float64, unless `dtype` says otherwise."""
+        over = self.converted(dtype)
+        if numpy.dtype(over.dtype.type).kind not in "biu":
+            return over
+        if dtype is not None:
+            raise ValueError(f"dtype is {over.dtype.to_string()}, but must be floating-point")
+        return over.converted(dace.float64)
 
     def widened(self) -> _Reduction:
         """Neither a count nor a sum of squares need fit a 16-bit float."""
@@ -98,18 +103,20 @@ def _extreme(function: str, over: _Reduction, *, initial: Any = None, keepdims: 
 
 
 def _sum(over: _Reduction, dtype: Any = None, *, keepdims: Any = False) -> str:
+    if dtype is None and over.dtype in (dace.bool, dace.bool_):
+        dtype = dace.int64
     return _plain("sum", over.converted(dtype), keepdims=keepdims)
 
 
 def _mean(over: _Reduction, dtype: Any = None, *, keepdims: Any = False) -> str:
-    over = over.converted(dtype).inexact()
+    over = over.inexact(dtype)
     return over.finish(f"{{}} / ({over.count})", over.dtype, over.widened().reduce("sum"), keepdims)
 
 
 def _spread(
     formula: str, over: _Reduction, dtype: Any = None, *, ddof: Any = 0, keepdims: Any = False
 ) -> str:
-    over = over.converted(dtype).inexact()
+    over = over.inexact(dtype)
     wide = over.widened()
     total = wide.squared("{} - {}", _mean(wide)).reduce("sum")
     count = f"max({over.count} - {operator.index(ddof)}, 0)" if ddof else f"({over.count})"

@@ -8,6 +8,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import dace
 from dace import data, subsets, symbolic
@@ -23,6 +24,9 @@ _add_transient_like = dace.SDFG.add_temp_transient_like
 _add_assignment = ProgramVisitor._add_assignment
 _add_update = ProgramVisitor._add_aug_assignment
 _parse_subscripts = ProgramVisitor._parse_subscript_slice
+_add_read_slice = ProgramVisitor._add_read_slice
+#: By parser and name, the shapes that NumPy gives to slices.
+_slice_shapes: WeakKeyDictionary[ProgramVisitor, dict[str, list[Any]]] = WeakKeyDictionary()
 _lock = threading.RLock()
 
 
@@ -52,6 +56,7 @@ def _add_numpy_rules(restore: ExitStack) -> None:
     _replace(restore, ProgramVisitor, "parse_program", promotion.parse_program)
     _replace(restore, ProgramVisitor, "visit", promotion.visit)
     _replace(restore, ProgramVisitor, "_parse_subscript_slice", _subscripts)
+    _replace(restore, ProgramVisitor, "_add_read_slice", _read_slice)
     for name, function in {**numpy_reductions.FUNCTIONS, "where": promotion.where}.items():
         _register(restore, Replacements._rep, f"numpy.{name}", function)
     for name, method in numpy_reductions.METHODS.items():
@@ -91,6 +96,22 @@ def _subscripts(visitor: ProgramVisitor, node: ast.AST, *args: Any, **kwargs: An
     return parsed
 
 
+def _read_slice(visitor: ProgramVisitor, array: str, node: ast.Subscript, expr: Any) -> Any:
+    """DaCe gives `A[:, 0:1]` the shape of `A[:, 0]`, but an update must tell them apart."""
+    items = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
+    name = _add_read_slice(visitor, array, node, expr)
+    if not expr.arrdims and not expr.new_axes:
+        sizes = expr.subset.size()
+        is_gap = [isinstance(item, ast.Constant) and item.value is ... for item in items]
+        gap = [*is_gap, True].index(True)
+        kept = [isinstance(item, ast.Slice) for item in items]
+        before, after = kept[:gap], kept[gap + 1 :]
+        kept = before + [True] * (len(sizes) - len(before) - len(after)) + after
+        shape = [size for size, keeps in zip(sizes, kept, strict=False) if keeps or size != 1]
+        _slice_shapes.setdefault(visitor, {})[name] = shape
+    return name
+
+
 def _assign(
     visitor: ProgramVisitor,
     node: ast.AST,
@@ -125,10 +146,16 @@ def _update(
 
 
 def _broadcast(visitor: ProgramVisitor, operand: _Operand, target: _Operand) -> _Operand:
-    """DaCe drops the operand's axes of size 1, so it takes `A -= x[:, None]` for `A -= x`."""
+    """Gives the operand of an update the target's shape.
+
+    DaCe drops the operand's axes of size 1, so it takes `A -= x[:, None]` for `A -= x`. And
+    `A -= x` becomes a copy, which simplification may narrow to one row or turn to another axis.
+    """
     shape, sizes = _shape(visitor, operand), _shape(visitor, target)
+    if isinstance(operand, str):
+        shape = _slice_shapes.get(visitor, {}).get(operand, shape)
     shape = list(itertools.dropwhile(lambda size: size == 1, shape))
-    if 1 not in shape or _rank(visitor, operand) >= _rank(visitor, target):
+    if _rank(visitor, operand) >= _rank(visitor, target):
         return operand
 
     # An axis of size 1 in the target may be one that an index has removed.
@@ -143,6 +170,8 @@ def _broadcast(visitor: ProgramVisitor, operand: _Operand, target: _Operand) -> 
         ):
             readings.add(tuple(axis for _, axis in reversed(pairs)))
     if len(readings) != 1 or not isinstance(operand, str):
+        if 1 not in shape:
+            return operand
         raise ValueError(
             f"cannot tell how the shape {shape} broadcasts to {sizes}; "
             "write the update as an assignment, such as `A[:] = A - x`"

@@ -53,9 +53,10 @@ def _restored(result: Any) -> Any:
 
 
 def _as_python_number(argument: Any) -> Any:
+    """DaCe lets `math.exp` and `float` take arrays, whose results are marked but are no numbers."""
     if symbolic.issymbolic(argument):
         dtype = numpy.dtype(utils.sym_type(argument).type)
-    elif id(argument) in _python_numbers:
+    elif id(argument) in _python_numbers and argument.total_size == 1:
         dtype = numpy.dtype(argument.dtype.type)
     else:
         return argument

@@ -30,6 +30,7 @@ def reductions(A: Cube):
         np.sum(A, keepdims=True),
         A.sum(1, dtype=np.float64),
         np.any(A > 1.9, axis=0, keepdims=True),
+        (A > 1.5).sum(axis=1),
         A.mean(),
         np.std(A, axis=1, ddof=1),
         np.linalg.norm(A[0]),
@@ -56,6 +57,9 @@ def updates(A: Cube):
     A *= B[0, 0][:, None]
     A += B[0][:, None, :]
     A[1] /= B[1, :, 0:1]
+    A[2] *= B[1, :, 0]
+    A += B[..., 1:2]
+    A[0] *= A[0, :, 0:1]
     for i in dace.map[0:3]:
         A[i] += B[i, :, 0]
         A[i] *= np.sum(B[i], axis=1, keepdims=True)
@@ -76,6 +80,24 @@ def test_statistics_of_other_types():
     assert_as_numpy(statistics, values.astype(np.float16), values.astype(np.int8), waves, rtol=1e-3)
 
 
+def test_an_update_by_a_temporary_reaches_every_row():
+    def centre(A: Cube):
+        A -= A.mean(axis=0, keepdims=True) / 2
+        A += A.mean(axis=0, keepdims=True)
+        A *= 2 * A[0, 0]
+
+    assert_as_numpy(centre, RANDOM.uniform(1, 2, (3, 3, 3)).astype(np.float32))
+
+
+def test_math_of_an_array_is_no_python_number():
+    def mixed(x: dace.float32[N], y: dace.float64[N]):
+        return x * math.sqrt(y)
+
+    x, y = np.ones(5, np.float32), RANDOM.uniform(1, 2, 5)
+    found = tileflow.compile(dace.program(mixed), target="cpu")(x, y)
+    np.testing.assert_allclose(found, np.sqrt(y), rtol=1e-14)
+
+
 def test_bfloat16():
     def arithmetic(x: dace.bfloat16[N], y: dace.float32[N]):
         return x * x / 3, np.exp(x - np.max(x)), x * y
@@ -92,13 +114,22 @@ def other_norm(A: Cube):
     return np.linalg.norm(A[0], 2)
 
 
+def integer_mean(A: Cube):
+    return np.mean(A, dtype=np.int32)
+
+
 def wrong_shape(A: Cube, x: dace.float32[N]):
     A -= x[:, None]
 
 
 @pytest.mark.parametrize(
     ("function", "reason"),
-    [(wrong_axis, "axis is 3"), (other_norm, "sum of squares"), (wrong_shape, "broadcasts")],
+    [
+        (wrong_axis, "axis is 3"),
+        (other_norm, "sum of squares"),
+        (integer_mean, "must be floating-point"),
+        (wrong_shape, "broadcasts"),
+    ],
 )
 def test_refusals(function, reason):
     before = dict(Replacements._rep)
