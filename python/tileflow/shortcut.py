@@ -15,7 +15,7 @@ the geometry. For `scale(alpha, A, B=B)` on PyTorch tensors it is, in short:
             header, device, cleared, c1, c2, close0 = plans[v1.shape, v1.stride(), ...]
             p1 = v1.data_ptr()
             p2 = v2.data_ptr()
-            if p1 & 3 or p2 & 3 or (p2 - p1 in close0 and (0, p2 - p1) not in cleared):
+            if p1 & 3 or not p1 or ... or (p2 - p1 in close0 and (0, p2 - p1) not in cleared):
                 return MISS
             slots = pack(header, get_stream(device), v0, p1, c1, p2, c2)
         except Exception:
@@ -116,6 +116,8 @@ class _Writer:
         plan += [f"close{k}" for k in range(len(pairs))]
         plan += [f"new{index[name]}" for name in binding.allocators]
         unsafe = [f"p{index[name]} & {view.itemsize - 1}" for name, view in binding.views.items()]
+        # A tensor can have a shape but no memory, such as a gradient that is known to be zero.
+        unsafe += [f"not p{index[name]}" for name in binding.views if name in binding.given]
         for k, (a, b) in enumerate(pairs):
             distance = f"p{index[b]} - p{index[a]}"
             unsafe.append(f"({distance} in close{k} and ({k}, {distance}) not in cleared)")

@@ -175,6 +175,9 @@ class UserProgram(Family):
             raise refusal("it does not state the shape of each result")
         if results is not None and len(results) != len(returned):
             raise refusal(f"it has {len(returned)} results, but {len(results)} are named")
+        names = [*(p.name for p in positional), *(results or ())]
+        if repeated := [name for name in names if names.count(name) > 1]:
+            raise refusal(f"'{repeated[0]}' names two of its parameters and results")
 
         scalars = {"bool": "bool", "float": "float", "bfloat": "float", "complex": "complex"}
         parameters = {

@@ -28,6 +28,13 @@ def _is_observed() -> bool:
     )
 
 
+def _is_lazy(value: object) -> bool:
+    """Tell whether only the dispatcher gives a tensor its values. Autograd makes such gradients."""
+    return isinstance(value, torch.Tensor) and (
+        value.is_neg() or value.is_conj() or value._is_zerotensor()
+    )
+
+
 def _picker(positions: Sequence[int]) -> Callable[[tuple[Any, ...]], tuple[Any, ...]]:
     """Return `itemgetter`, but giving a tuple however few the positions."""
     if len(positions) > 1:
@@ -155,10 +162,12 @@ class Op:
         ):
             return self.overload(*args)
         is_recorded = torch.is_grad_enabled() and torch._C._any_requires_grad(*args)
-        # Recording also makes PyTorch refuse a forward-mode derivative, rather than drop it.
-        if is_recorded or forward_ad._current_level >= 0:
-            return self._record(*args)
-        return self._run(*args)
+        try:
+            return self._record(*args) if is_recorded else self._run(*args)
+        except ArgumentError:
+            if not any(map(_is_lazy, args)):
+                raise
+        return self.overload(*args)
 
     def __repr__(self) -> str:
         return f"<tileflow.ops.Op {self._name}{self._schema()}>"
@@ -173,6 +182,11 @@ class Op:
         return f"({', '.join(parameters)}) -> ({', '.join(results)})"
 
     def _run(self, *args: Any) -> Any:
+        # PyTorch takes the tangent of a library's op for zero, and under `torch.func` hides it.
+        if forward_ad._current_level >= 0:
+            raise ExecutionError(
+                f"{self._name} cannot run during forward-mode differentiation; use reverse mode"
+            )
         results = self.implementation.run(*args)
         return results[0] if self._is_single else results
 
@@ -207,6 +221,11 @@ def define(
     """
     if not isinstance(name, str) or not re.fullmatch(r"(?a)[^\W\d]\w*::[^\W\d]\w*", name):
         raise ArgumentError(f"name is {name!r}, but must be like 'my_library::swish'")
+    namespace, _, local = name.partition("::")
+    if hasattr(getattr(torch.ops, namespace), local):
+        raise ArgumentError(f"{name} is defined already, and PyTorch cannot replace an op")
+    if not (autocast is None or (isinstance(autocast, torch.dtype) and autocast.is_floating_point)):
+        raise ArgumentError(f"autocast is {autocast!r}, but must be a type such as torch.float32")
     if not isinstance(backward, Op | None):
         raise ArgumentError(
             f"backward is a {type(backward).__name__}, but must be an op that define has returned"

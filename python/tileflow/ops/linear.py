@@ -137,6 +137,7 @@ class _FusedLinearJSD(Implementation):
 
     @override
     def allocate(self, *args: Any) -> Results:
+        device_of(dict(zip(self.parameters, args, strict=True)))
         x, weight, *_, in_float32, for_input, for_weight = args
         return (
             x.new_empty((), dtype=torch.float32 if in_float32 else x.dtype),
@@ -147,9 +148,7 @@ class _FusedLinearJSD(Implementation):
 
     @override
     def run(self, *args: Any) -> Results:
-        arguments = dict(zip(self.parameters, args, strict=True))
-        device_of(arguments)
-        x_type, weight_type, _, _ = (element_type(*pair) for pair in list(arguments.items())[:4])
+        x_type, weight_type, _, _ = map(element_type, self.parameters, args[:4])
         x, weight, teacher_x, teacher_weight = map(_for_blas, args[:4])
         labels, beta, ignore_index, temperature, kind, in_float32, for_input, for_weight = args[4:]
         slope_type = x_type if x_type == weight_type else FLOAT32

@@ -90,6 +90,9 @@ def test_refusals(op, backward):
         (("test::b", gate, ["y", "z"]), "it has 1 results, but 2 are named"),
         (("test::c", gate, ["z"], backward), "the backward op of test::c takes 'grad_y'"),
         (("test::d", gate, ["y"], gate_backward), "must be an op that define has returned"),
+        (("test::e", gate, ["x"]), "'x' names two of its parameters and results"),
+        (("test::f", gate, None, None, "cuda"), "autocast is 'cuda'"),
+        (("test::gate", gate), "test::gate is defined already"),
     ]:
         with pytest.raises(tileflow.ArgumentError, match=message):
             ops.define(*arguments)

@@ -61,16 +61,15 @@ def check(name, tensors, grad=None, **options):
     for number, (ours, theirs, truth) in enumerate(zip(found, peer, exact, strict=True)):
         context = f"output {number} for {[t.shape for t in tensors if t is not None]}"
         assert (ours.shape, ours.dtype) == (theirs.shape, theirs.dtype), context
-        error, their_error = (ours - truth).abs(), (theirs - truth).abs()
-        # Where PyTorch overflows, there is only the rounding to go by.
-        their_error = their_error.nan_to_num(0, 0)
-        # PyTorch can be exact by luck, above all in a loss, so a rounding is always allowed.
-        precision = torch.finfo(ours.dtype)
-        rounding = precision.eps * (truth.abs() + precision.tiny)
-        noise = 2 * torch.finfo(F32).eps * (truth.abs().max() if truth.ndim else 1 + truth.abs())
-        assert (error <= 2 * their_error.max() + rounding / 2 + noise).all(), context
-        # A maximum would overlook small elements that are all wrong, as in a long softmax.
-        assert error.mean() <= 2 * their_error.mean() + rounding.mean() / 2 + noise / 2, context
+        # Where PyTorch overflows, the correctly rounded value stands in for it.
+        rival = torch.where(theirs.isfinite(), theirs, truth.to(theirs.dtype))
+        error, their_error = (ours - truth).abs(), (rival - truth).abs()
+        # In float32 PyTorch can be exact by luck, so two units in that type's last place are free.
+        # They are nothing to a 16-bit type. A loss is a difference of logarithms of 1 or so.
+        noise = 2 * torch.finfo(F32).eps * truth.abs().clamp(min=0 if truth.ndim else 1)
+        # A maximum alone would overlook small elements that are all wrong, as in a long softmax.
+        for measure in (torch.max, torch.mean):
+            assert measure(error) <= 2 * measure(their_error) + measure(noise), context
     for tensor, copy in zip(tensors, copies, strict=True):
         assert tensor is None or torch.equal(tensor, copy), "an input has changed"
 

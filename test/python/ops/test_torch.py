@@ -115,8 +115,19 @@ def test_other_derivatives_are_refused(name):
         (grad.square().sum() + x.sum()).backward()
     with torch.autograd.forward_ad.dual_level():
         dual = torch.autograd.forward_ad.make_dual(x.detach(), torch.ones_like(x))
-        with pytest.raises(NotImplementedError, match="jvp"):
+        with pytest.raises(tileflow.Error, match="forward-mode"):
             getattr(ops, name)(dual, *(t.detach() for t in others))
+    with pytest.raises(tileflow.Error, match="forward-mode"):
+        torch.func.jvp(lambda x: getattr(ops, name)(x, *others), (x.detach(),), (x.detach(),))
+
+
+def test_gradients_that_autograd_leaves_lazy():
+    x = torch.randn(6, 40, requires_grad=True)
+    z = torch.randn(6, 40, dtype=torch.complex64)
+    # The second gradient is a zero without memory, of a shape that the op has seen by then.
+    for loss in (torch.square, torch.sgn, lambda y: (torch.complex(z.real, y).conj() * z).real):
+        grads = (torch.autograd.grad(loss(f(x)).sum(), x) for f in (ops.softmax, eager.softmax))
+        assert_close(*grads)
 
 
 @each_op
@@ -230,6 +241,7 @@ HEAD = torch.ones(5, 8)
         (lambda: ops.JSD(beta=float("nan")), "beta is nan"),
         (lambda: ops.fused_linear_jsd(X, HEAD, X, HEAD, jsd_beta=-0.1), "jsd_beta is -0.1"),
         (lambda: ops.fused_linear_jsd(X, HEAD, X, HEAD, temperature=0), "temperature is 0"),
+        (lambda: ops.fused_linear_jsd(X.to("meta"), HEAD, X, HEAD), "on the same device"),
         (lambda: ops.fused_linear_jsd(X, HEAD.T, X, HEAD), "'student_weight' has shape"),
         (lambda: ops.fused_linear_jsd(X, HEAD, X[:1], HEAD), "'teacher_input' has shape"),
         (lambda: ops.fused_linear_jsd(X, HEAD, X, HEAD[:4]), "'teacher_weight' has shape"),
