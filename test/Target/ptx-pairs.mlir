@@ -1,6 +1,6 @@
-// RUN: sed 's/!t/bf16/g' %s | tileflow-opt --tileflow-pipeline='stage=ptx' | sed 's/\\0A/\n/g' \
+// RUN: sed 's/!t/bf16/g' %s | tileflow-opt --tileflow-pipeline='stage=ptx widths=4,256' | sed 's/\\0A/\n/g' \
 // RUN:   | FileCheck %s -DT=bf16 --check-prefixes=CHECK,BF16 --implicit-check-not=fma.
-// RUN: sed 's/!t/f16/g' %s | tileflow-opt --tileflow-pipeline='stage=ptx' | sed 's/\\0A/\n/g' \
+// RUN: sed 's/!t/f16/g' %s | tileflow-opt --tileflow-pipeline='stage=ptx widths=4,256' | sed 's/\\0A/\n/g' \
 // RUN:   | FileCheck %s -DT=f16 --implicit-check-not=fma.rn.f16
 
 // CHECK-LABEL: .entry pairs_0_aligned(

@@ -324,8 +324,9 @@ def ApproximateMathPass : ThreadPass<"thread-approximate-math"> {
     `sim` runs the same forms with accurate functions, and `cpu` does not.
 
     An `exp` of `f16` or `bf16` needs no flag, because the short form is within
-    0.51 ulp of those types. For `bf16` it squares `exp(x / 2)`, which keeps
-    subnormal results.
+    0.51 ulp of those types. Nor does one of `f32` that is only multiplied or
+    divided and then rounded to 16 bits; its quotient is a product too. Except
+    for `f16` these square `exp(x / 2)`, which keeps subnormal results.
   }];
   let dependentDialects = ["::mlir::arith::ArithDialect"];
 }

@@ -114,6 +114,10 @@ void KernelOp::print(OpAsmPrinter &printer) {
       getArgAttrsAttrName(), getResAttrsAttrName());
 }
 
+bool KernelOp::hasStash() {
+  return walk([](StashOp) { return WalkResult::interrupt(); }).wasInterrupted();
+}
+
 LogicalResult KernelOp::verifyRegions() {
   if (getNumResults())
     return emitOpError("cannot have results");
@@ -152,9 +156,7 @@ LogicalResult LaunchOp::verifySymbolUses(SymbolTableCollection &symbols) {
     return emitOpError("is in a kernel, so it needs one that is not resident "
                        "and has as many warps");
   if ((*this)->getParentOfType<KernelOp>() &&
-      (kernel.getCluster() ||
-       kernel.walk([](StashOp) { return WalkResult::interrupt(); })
-           .wasInterrupted()))
+      (kernel.getCluster() || kernel.hasStash()))
     return emitOpError("is in a kernel, so it needs one with no cluster and "
                        "no stash");
   if (kernel.getCluster() && getGrid().empty())

@@ -207,6 +207,11 @@ struct AssignLayouts : tileflow::impl::AssignLayoutsPassBase<AssignLayouts> {
 
   void runOnOperation() override {
     tile::KernelOp kernel = getOperation();
+    if (!gpu &&
+        (kernel.getCluster() || kernel.getOccupancy() || kernel.hasStash())) {
+      kernel.emitError("this kernel was scheduled for a GPU");
+      return signalPassFailure();
+    }
     DenseMap<unsigned, Demands> byRank = collectDemands(kernel);
     int64_t warps = gpu ? kernel.getWarps().value_or(chooseWarps(byRank)) : 0;
     kernel.setWarps(gpu ? std::optional(warps) : std::nullopt);

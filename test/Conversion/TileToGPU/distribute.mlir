@@ -12,7 +12,8 @@
 // CHECK: vector.maskedstore %[[SHARED]]
 // CHECK-NEXT: gpu.barrier
 // CHECK-COUNT-2: memref.load %[[SHARED]]
-// CHECK: vector.maskedstore %arg1[]
+// CHECK: scf.if
+// CHECK: memref.store %{{.*}}, %arg1[]
 tile.kernel @sum(%A: memref<?xf32> {tile.alignment = 16}, %S: memref<f32>) attributes {warps = 2} {
   %c0 = arith.constant 0 : index
   %a = tile.load %A[%c0] : memref<?xf32>, !tile
@@ -23,10 +24,10 @@ tile.kernel @sum(%A: memref<?xf32> {tile.alignment = 16}, %S: memref<f32>) attri
 
 // -----
 
-!tile = tensor<32xf32, #tile.layout<register = [], lane = [0:0, 0:1, 0:2, 0:3, 0:4], warp = []>>
-!reversed = tensor<32xf32, #tile.layout<register = [], lane = [0:4, 0:3, 0:2, 0:1, 0:0], warp = []>>
+!tile = tensor<128xf32, #tile.layout<register = [0:5, 0:6], lane = [0:0, 0:1, 0:2, 0:3, 0:4], warp = []>>
+!reversed = tensor<128xf32, #tile.layout<register = [0:5, 0:6], lane = [0:4, 0:3, 0:2, 0:1, 0:0], warp = []>>
 
-// The second exchange waits until the first has been read.
+// Large exchanges share a buffer, so the second waits until the first is read.
 // CHECK-LABEL: gpu.func @buffer_is_reused
 // CHECK-SAME: workgroup(%[[SHARED:[a-z0-9]+]] :
 // CHECK: memref.store %{{.*}}, %[[SHARED]]

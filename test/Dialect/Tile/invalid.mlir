@@ -83,3 +83,30 @@ func.func @launch(%n: index, %x: f32) {
   tile.launch @kernel[%n](%x) : f32
   return
 }
+
+// -----
+
+tile.kernel @no_cluster(%x: f32) attributes {warps = 1} {
+  // expected-error @+1 {{needs a cluster kernel around it}}
+  %sum = tile.cluster_reduce [addf] %x : f32
+  tile.return
+}
+
+// -----
+
+tile.kernel @slots_of_one_block() attributes {warps = 1} {
+  %block = tile.block_index 0
+  // expected-error @+1 {{a constant or an argument of that as the number of slots}}
+  %row = tile.stash %block : memref<?xf32>
+  tile.return
+}
+
+// -----
+
+tile.kernel @two_types(%n: index) attributes {warps = 1} {
+  // expected-error @+1 {{can only keep and recall tiles of one type}}
+  %row = tile.stash %n : memref<?xf32>
+  %a = tile.recall %row[%n] : memref<?xf32>, tensor<32xf32>
+  %b = tile.recall %row[%n] : memref<?xf32>, tensor<64xf32>
+  tile.return
+}

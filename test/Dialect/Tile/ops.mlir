@@ -45,3 +45,23 @@ func.func @host(%A: memref<?x?xf32>, %n: index) {
   tile.launch @all[%n](%A, %n) : memref<?x?xf32>, index
   return
 }
+
+// CHECK-LABEL: tile.kernel @rows
+// CHECK-SAME: attributes {cluster, occupancy = 2 : i64, warps = 4 : i64}
+tile.kernel @rows(%A: memref<?xf32>, %n: index) attributes {cluster, occupancy = 2, warps = 4} {
+  // CHECK: %[[ROW:.*]] = tile.stash %arg1 : memref<?xf32>
+  %row = tile.stash %n : memref<?xf32>
+  %a = tile.load %A[%n] : memref<?xf32>, tensor<128xf32>
+  // CHECK: tile.keep async %{{.*}}, %[[ROW]][%arg1] : memref<?xf32>, tensor<128xf32>
+  tile.keep async %a, %row[%n] : memref<?xf32>, tensor<128xf32>
+  // CHECK: tile.prefetch %arg0[%arg1], %arg1 : memref<?xf32>
+  tile.prefetch %A[%n], %n : memref<?xf32>
+  // CHECK: tile.await
+  tile.await
+  // CHECK: tile.recall %[[ROW]][%arg1] : memref<?xf32>, tensor<128xf32>
+  %b = tile.recall %row[%n] : memref<?xf32>, tensor<128xf32>
+  %s = tile.reduce addf %b [0] : tensor<128xf32> to f32
+  // CHECK: tile.cluster_reduce [addf, maxs] %{{.*}}, %arg1 : f32, index
+  %t:2 = tile.cluster_reduce [addf, maxs] %s, %n : f32, index
+  tile.return
+}

@@ -152,3 +152,24 @@ def test_several_leading_dimensions_and_mixed_types(target):
     for b, m, n in [(3, 5, 64), (2, 19, 1032), (3, 8, 1027), (2, 3, 32776)]:
         x, mask = integers(b, m, n, dtype=np.float16), integers(b, n, dtype=np.float16)
         check(target, batched, x, mask, integers(n), x * 0, integers(n))
+
+
+def raised(x: f32[M, N]):
+    for i in dace.map[0:M]:
+        top = np.max(x[i])
+        for j in dace.map[0:N]:
+            steps = 0
+            while steps < 3 and x[i, j] < 4:
+                x[i, j] += top
+                steps += 1
+
+
+def raised_in_numpy(x):
+    top = x.max(axis=1, keepdims=True)
+    for _ in range(3):
+        x += np.where(x < 4, top, 0)
+
+
+def test_a_loop_in_a_sweep_sees_its_own_writes(target):
+    check(target, raised, integers(5, 1027), reference=raised_in_numpy)
+    assert target != "sim" or launched(raised) == ["medium"]

@@ -60,6 +60,13 @@ def assert_same_bits(found, wanted):
     assert same.all(), (np.argwhere(~same)[:4], found[~same][:4], wanted[~same][:4])
 
 
+def in_ulps(found, exact):
+    """Return the error in units of the last place."""
+    info = ml_dtypes.finfo(found.dtype)
+    ulp = 2 ** np.floor(np.log2(np.maximum(abs(exact), float(info.tiny)))) * float(info.eps)
+    return abs(found.astype(float) - exact) / ulp
+
+
 def every_value(dtype):
     return np.arange(1 << 16, dtype=np.uint16).view(dtype)
 
@@ -159,9 +166,25 @@ def test_exp_of_every_short_float(dtype, target):
     exact = np.exp(x.astype(float))
     finite = np.isfinite(exact.astype(dtype))
     assert_same_bits(found[~finite], exact[~finite].astype(dtype))
-    info = ml_dtypes.finfo(dtype)
-    ulp = 2 ** np.floor(np.log2(np.maximum(exact, float(info.tiny)))) * float(info.eps)
-    assert (abs(found.astype(float) - exact) / ulp)[finite].max() < 0.51
+    assert in_ulps(found, exact)[finite].max() < 0.51
+
+
+@pytest.mark.parametrize("dtype", SHORT)
+def test_a_wide_exp_that_is_divided_and_rounded(dtype, target):
+    body = """
+    %wide_x = arith.extf %x : !t to f32
+    %wide_s = arith.extf %s : !t to f32
+    %power = math.exp %wide_x : f32
+    %quotient = arith.divf %power, %wide_s : f32
+    %y0 = arith.truncf %quotient : f32 to !t
+    """
+    s = edges(dtype)
+    x = np.tile(np.concatenate([s, np.linspace(-80, 88, 999).astype(dtype)]), (len(s), 1))
+    (found,) = run_rows(target, body, x, s)
+    wanted = np.exp(x.astype(np.float32)) / s.astype(np.float32)[:, None]
+    finite = np.isfinite(wanted.astype(dtype))
+    assert_same_bits(found[~finite], wanted[~finite].astype(dtype))
+    assert in_ulps(found, wanted.astype(float))[finite].max() < 0.51
 
 
 def test_approximate_functions(target):

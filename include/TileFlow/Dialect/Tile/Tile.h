@@ -52,8 +52,7 @@ inline constexpr StringLiteral kOccupancyAttr = "tile.occupancy";
 /// Marks a per-thread store, or a df.write, that is a `tile.keep async`.
 inline constexpr StringLiteral kAsyncAttr = "tile.async";
 
-/// Marks a tile.store, or a df.write, whose elements the kernel touches only at
-/// the same position in tiles of the same shape.
+/// Marks a tile.store that needs no barrier, or a df.write that becomes one.
 inline constexpr StringLiteral kExclusiveAttr = "tile.exclusive";
 
 /// Marks a per-thread store that came from a tile.scatter.

@@ -127,6 +127,7 @@ def Tile_KernelOp : Tile_Op<"kernel", [
     ArrayRef<Type> getArgumentTypes() { return getFunctionType().getInputs(); }
     ArrayRef<Type> getResultTypes() { return getFunctionType().getResults(); }
     Region *getCallableRegion() { return &getBody(); }
+    bool hasStash();
   }];
   let hasCustomAssemblyFormat = 1;
   let hasRegionVerifier = 1;
@@ -459,7 +460,9 @@ def Tile_LoadOp : Tile_ReadOp<"load", Index> {
 def Tile_StoreOp : Tile_WriteOp<"store", Index> {
   let summary = "Writes a tile at a scalar origin";
   let description = [{
-    No two lanes, of this block or another, may write one element.
+    No two lanes, of this block or another, may write one element. The attribute
+    `tile.exclusive` promises that the kernel touches these elements only at the
+    same positions in tiles of the same shape, so that they need no barrier.
 
     ```mlir
     tile.store %c, %C[%i, %j] mask %m : memref<?x?xf32>, tensor<16x32xf32>

@@ -11,8 +11,8 @@ using namespace mlir::tileflow;
 /// a cluster's messages.
 static constexpr unsigned kMaxSpreadResults = 8;
 
-bool RowKernel::has(Stream::Kind kind) const {
-  return llvm::any_of(
+int64_t RowKernel::count(Stream::Kind kind) const {
+  return llvm::count_if(
       streams, [&](const Stream &stream) { return stream.kind == kind; });
 }
 

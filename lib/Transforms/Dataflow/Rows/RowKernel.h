@@ -43,7 +43,7 @@ struct RowKernel {
                                         ArrayRef<Operation *> originals = {});
 
   Value getLength() const { return df::MapOp(sweeps.front()).getExtents()[0]; }
-  bool has(Stream::Kind kind) const;
+  int64_t count(Stream::Kind kind) const;
   /// Whether some matrix is read, or written and read, by several sweeps.
   bool reusesRows() const;
 

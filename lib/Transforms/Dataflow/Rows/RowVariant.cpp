@@ -10,18 +10,10 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "RowVariant.h"
+#include "RowPlan.h"
 
 using namespace mlir;
 using namespace mlir::tileflow;
-
-bool RowPlan::keeps(const Stream &stream) const {
-  if (isStreamed || !stream.isWhole)
-    return false;
-  if (stream.kind == Stream::Matrix)
-    return stream.isReused || (isPersistent && stream.isInput);
-  return isPersistent;
-}
 
 namespace {
 using Values = SmallVector<Value>;
@@ -377,7 +369,9 @@ void VariantBuilder::redirect(const Stream &stream,
   }
   if (stash && isa<df::ReadOp>(access))
     return df::setElement(builder, access, stash, point.slot);
-  if (stash && original != stream.accesses.back())
+  bool isLast = original == stream.accesses.back() &&
+                isa<df::MapOp>(original->getParentOp());
+  if (stash && !isLast)
     df::createWrite(builder, loc, access->getOperand(0), stash, point.slot);
   if (stash && !isFinal(stream, original))
     return access.erase();
@@ -532,7 +526,7 @@ df::MapOp VariantBuilder::build() {
   edgeSlots = views.haveEdges.choose(2 * rows.vector, 0);
   Values extents{plan.clusters * plan.rowsAtOnce};
   SmallVector<int64_t> widths{plan.rowsAtOnce};
-  int64_t threads = plan.threads * plan.rowsAtOnce;
+  int64_t threads = plan.getBlockSize();
   NamedAttrList block;
   block.set("warps", builder.getI64IntegerAttr(threads / tile::kWarpSize));
   if (plan.isPersistent)

@@ -1,29 +1,35 @@
-//===- RowVariant.h - A row kernel for one size of block --------*- C++ -*-===//
+//===- RowPlan.h - How blocks share out the rows of a kernel ----*- C++ -*-===//
 
-#ifndef TILEFLOW_LIB_TRANSFORMS_DATAFLOW_ROWS_ROWVARIANT_H
-#define TILEFLOW_LIB_TRANSFORMS_DATAFLOW_ROWS_ROWVARIANT_H
+#ifndef TILEFLOW_LIB_TRANSFORMS_DATAFLOW_ROWS_ROWPLAN_H
+#define TILEFLOW_LIB_TRANSFORMS_DATAFLOW_ROWS_ROWPLAN_H
 
 #include "RowViews.h"
 
+#include <string>
+
 namespace mlir::tileflow {
 
-/// How the blocks of one variant share out the rows. The numbers are the
-/// host's.
+/// One variant of a row kernel. The numbers are the host's.
 struct RowPlan {
   /// Whether a stream lies in shared memory while its row is swept.
   bool keeps(const Stream &stream) const;
+  int64_t getBlockSize() const { return threads * rowsAtOnce; }
 
+  StringRef name;
   /// A block has `threads` for each of `rowsAtOnce` rows.
   int64_t threads, rowsAtOnce;
   /// Whether it may share a row with the others of a cluster.
-  bool isCluster;
+  bool isCluster = false;
   /// Whether nothing is kept, so that each sweep reads global memory. Sums are
   /// then left out.
-  bool isStreamed;
+  bool isStreamed = false;
   /// Whether blocks stay, and take one turn after another.
-  bool isPersistent;
-  bool prefetches;
+  bool isPersistent = false;
+  bool prefetches = false;
 
+  /// The guard, and the same in words.
+  Number suits = {};
+  std::string when = {};
   /// The blocks of a cluster, and the most vectors of a row that each takes.
   Number parts = {}, share = {};
   /// In a turn, a cluster handles `rowsAtOnce` rows with equal heads. These are
@@ -35,8 +41,13 @@ struct RowPlan {
   Number distance = {};
 };
 
-/// The threads of persistent blocks that a multiprocessor is to hold.
+/// The most threads of persistent blocks that a multiprocessor is to hold.
 inline constexpr int64_t kPersistentThreads = 1024;
+
+/// The variants, in the order in which the host is to try them.
+std::vector<RowPlan> planRows(ImplicitLocOpBuilder &builder,
+                              const RowKernel &rows, const RowViews &views,
+                              bool hasClusters);
 
 /// Builds the scheduled kernel.
 df::MapOp createRowVariant(ImplicitLocOpBuilder &builder, const RowKernel &rows,
@@ -44,4 +55,4 @@ df::MapOp createRowVariant(ImplicitLocOpBuilder &builder, const RowKernel &rows,
 
 } // namespace mlir::tileflow
 
-#endif // TILEFLOW_LIB_TRANSFORMS_DATAFLOW_ROWS_ROWVARIANT_H
+#endif // TILEFLOW_LIB_TRANSFORMS_DATAFLOW_ROWS_ROWPLAN_H
