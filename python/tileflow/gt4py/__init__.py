@@ -1,0 +1,1 @@
+"""Backends for `gt4py.next`."""
