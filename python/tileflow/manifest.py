@@ -24,6 +24,7 @@ class Parameter:
     needs_contents: bool
     may_be: frozenset[str]
     copied_if: frozenset[str] = frozenset()
+    is_handler: bool = False
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
@@ -44,13 +45,14 @@ class Parameter:
             needs_contents=fields.get("needs_contents", True),
             may_be=frozenset(fields.get("may_be", ())),
             copied_if=frozenset(fields.get("copied_if", ())),
+            is_handler=fields.get("handler", False),
         )
 
     @property
     def type(self) -> str:
         """The type as a user would spell it, such as `float32[M, N]`."""
         if not self.is_array:
-            return self.dtype
+            return "Handler" if self.is_handler else self.dtype
         return f"{self.dtype}[{', '.join(map(sizes.render, self.shape))}]"
 
 

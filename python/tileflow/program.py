@@ -8,6 +8,7 @@ from tileflow import compiler, runtime
 from tileflow.binding import Binding
 from tileflow.compiler import Build, Request, Source
 from tileflow.errors import ArgumentError, ExecutionError
+from tileflow.handlers import Handlers
 from tileflow.launcher import Launcher
 from tileflow.manifest import Kernel, Manifest
 from tileflow.options import Options
@@ -33,14 +34,16 @@ class Program:
         self._shortcuts = Shortcuts()
         self._default = self._request(options.target or ("cuda" if runtime.devices() else "cpu"))
         self._manifest = self._build(self._default).manifest
+        self._handlers = Handlers(self._manifest) or None
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         """Run the program, and return its results: None, one array or a tuple."""
         if self._closure:
             kwargs = {**self._closure(), **kwargs}
-        if (results := self._shortcuts.latest(args, kwargs)) is MISS:
-            results = self._shortcuts.call(args, kwargs)
-        return self._check_and_run(args, kwargs) if results is MISS else results
+        if self._handlers:
+            return self._handlers.call(self._run, args, kwargs)
+        results = self._shortcuts.latest(args, kwargs)
+        return self._run(args, kwargs) if results is MISS else results
 
     def __repr__(self) -> str:
         return f"<tileflow.Program {self._manifest.signature}>"
@@ -113,6 +116,10 @@ class Program:
                 f"cannot run {self._manifest.name} on target 'cuda': {error}; "
                 "targets 'cpu' and 'sim' need none"
             ) from None
+
+    def _run(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        results = self._shortcuts.call(args, kwargs)
+        return self._check_and_run(args, kwargs) if results is MISS else results
 
     def _check_and_run(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         binding = Binding(self._manifest, args, kwargs)

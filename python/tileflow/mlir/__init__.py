@@ -6,5 +6,6 @@ From the bottom up:
 - `casts`, `integers`, `floats`, `ufuncs`: what NumPy means by an elementwise function.
 - `control`, `arrays`, `views`, `function`: regions, memory and the calling convention.
 - `reductions`, `linalg`: operations on whole arrays.
+- `exchanges`: halos, and their exchange between ranks.
 - `rows`: formulas over the rows of matrices.
 """

@@ -16,7 +16,7 @@ from tileflow.mlir.builder import (
     quote,
 )
 from tileflow.mlir.index import Index
-from tileflow.mlir.types import DType
+from tileflow.mlir.types import INT64, DType
 
 
 class Role(IntEnum):
@@ -28,12 +28,16 @@ class Role(IntEnum):
 
 
 class Function:
-    """Within a role, arguments are listed by `order`, and then as they were added."""
+    """Within a role, arguments are listed by `order`, and then as they were added.
 
-    def __init__(self, name: str, location: Location) -> None:
+    With `replay`, cuda replays each run of launches that an earlier call has made as a graph.
+    """
+
+    def __init__(self, name: str, location: Location, *, replay: bool = False) -> None:
         self.builder = Builder(location)
         self._name = name
         self._location = location
+        self._attributes = " attributes {df.replay}" if replay else ""
         self._arguments: list[tuple[Role, int, str]] = []
 
     def add_scalar(
@@ -42,6 +46,12 @@ class Function:
         """Adds an argument that is passed by value."""
         value = self.builder.value(dtype, label, from_data=from_data)
         self._add(f"{value.name}: {dtype.mlir}", label, dtype, role, order, [])
+        return value
+
+    def add_handler(self, label: str, order: int = 0) -> Value:
+        """Adds a positional argument for a `tileflow.halo.Handler`, which `exchanges` can use."""
+        value = self.builder.value(INT64, label)
+        self._add(f"{value.name}: i64", label, INT64, Role.POSITIONAL, order, ["df.handler"])
         return value
 
     def add_array(
@@ -78,6 +88,6 @@ class Function:
         body = print_block(self.builder.block, "  ")
         location = print_location(self._location)
         return (
-            f"func.func @{identifier(self._name)}({arguments}) {{\n"
+            f"func.func @{identifier(self._name)}({arguments}){self._attributes} {{\n"
             f"{body}  return {location}\n}} {location}\n"
         )
