@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import hashlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -32,12 +32,21 @@ def leaves[T](tree: Tree[T]) -> Iterator[T]:
         yield tree
 
 
+def in_memory_order(dims: Iterable[common.Dimension]) -> list[common.Dimension]:
+    """From the largest stride to the least, as the backends' allocators lay fields out."""
+    kinds = [common.DimensionKind[kind] for kind in ("HORIZONTAL", "VERTICAL", "LOCAL")]
+    return sorted(dims, key=lambda dim: (kinds.index(dim.kind), dim.value), reverse=True)
+
+
 @dataclass(frozen=True)
 class FieldType:
     """The type of a field, whose array has an axis for each dimension."""
 
     dims: tuple[common.Dimension, ...]
     dtype: DType
+
+    def __str__(self) -> str:
+        return f"Field[[{', '.join(dim.value for dim in self.dims)}], {self.dtype.name}]"
 
 
 @dataclass(frozen=True)
