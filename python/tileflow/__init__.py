@@ -1,6 +1,7 @@
 """TileFlow compiles array programs for GPUs and CPUs."""
 
 from tileflow import options
+from tileflow._orchestrate import orchestrate
 from tileflow.errors import ArgumentError, CheckError, CompileError, Error, ExecutionError
 from tileflow.manifest import Kernel, Variant
 from tileflow.program import Program
@@ -24,6 +25,7 @@ __all__ = [
     "compile",
     "devices",
     "options",
+    "orchestrate",
     "sim_traffic",
     "synchronize",
 ]
