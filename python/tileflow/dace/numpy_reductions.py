@@ -95,7 +95,11 @@ def _plain(function: str, over: _Reduction, *, keepdims: Any = False, **options:
     return over.finish("{}", over.dtype, result, keepdims) if keepdims else result
 
 
-def _extreme(function: str, over: _Reduction, *, initial: Any = None, keepdims: Any = False) -> str:
+def _truth(function: str, over: _Reduction, *, keepdims: Any = False) -> str:
+    return _plain(function, over.mapped("{} != 0", dace.bool_), keepdims=keepdims)
+
+
+def _extreme(function: str, over: _Reduction, initial: Any = None, *, keepdims: Any = False) -> str:
     if initial is None and over.dtype == dace.bfloat16:
         # DaCe starts from the last finite number, which it does not know for this type.
         initial = BFLOAT16.largest_finite * (-1 if function == "max" else 1)
@@ -168,7 +172,7 @@ def _replacement(function: Callable[..., str], *first: str) -> _Replacement:
 
 #: Each is both a function of NumPy and a method of arrays.
 METHODS: dict[str, _Replacement] = {
-    **{name: _replacement(_plain, name) for name in ("any", "all")},
+    **{name: _replacement(_truth, name) for name in ("any", "all")},
     **{name: _replacement(_extreme, name) for name in ("max", "min")},
     "sum": _replacement(_sum),
     "mean": _replacement(_mean),

@@ -25,8 +25,8 @@ _add_assignment = ProgramVisitor._add_assignment
 _add_update = ProgramVisitor._add_aug_assignment
 _parse_subscripts = ProgramVisitor._parse_subscript_slice
 _add_read_slice = ProgramVisitor._add_read_slice
-#: By parser and name, the shapes that NumPy gives to slices.
-_slice_shapes: WeakKeyDictionary[ProgramVisitor, dict[str, list[Any]]] = WeakKeyDictionary()
+#: By parser, and by name and expression, the shapes that NumPy gives to slices.
+_slice_shapes: WeakKeyDictionary[ProgramVisitor, dict[object, list[Any]]] = WeakKeyDictionary()
 _lock = threading.RLock()
 
 
@@ -108,8 +108,21 @@ def _read_slice(visitor: ProgramVisitor, array: str, node: ast.Subscript, expr: 
         before, after = kept[:gap], kept[gap + 1 :]
         kept = before + [True] * (len(sizes) - len(before) - len(after)) + after
         shape = [size for size, keeps in zip(sizes, kept, strict=False) if keeps or size != 1]
-        _slice_shapes.setdefault(visitor, {})[name] = shape
+        _slice_shapes.setdefault(visitor, {}).update({name: shape, node: shape})
     return name
+
+
+def _slice_shape(visitor: ProgramVisitor, value: ast.AST | None) -> list[Any] | None:
+    """Asks by expression, because DaCe copies a slice of an update's own target."""
+    shapes = _slice_shapes.get(visitor, {})
+    source = visitor.variables.get(value.id) if isinstance(value, ast.Name) else value
+    # A variable is a view of the whole slice.
+    while source not in shapes and source in visitor.views:
+        base = visitor.views[source][0]
+        if visitor.sdfg.arrays[base].shape != visitor.sdfg.arrays[source].shape:
+            break
+        source = base
+    return shapes.get(source)
 
 
 def _assign(
@@ -140,20 +153,21 @@ def _update(
 ) -> None:
     """DaCe drops the step of `A[::2] += B`, so the update goes through a view."""
     if _rank(visitor, operand) and not any(indices):
-        operand = _broadcast(visitor, operand, written)
+        operand = _broadcast(visitor, node, operand, written)
         read, written = _without_steps(visitor, read), _without_steps(visitor, written)
     _add_update(visitor, node, read, written, operand, op, mask, *indices)
 
 
-def _broadcast(visitor: ProgramVisitor, operand: _Operand, target: _Operand) -> _Operand:
+def _broadcast(
+    visitor: ProgramVisitor, node: ast.AST, operand: _Operand, target: _Operand
+) -> _Operand:
     """Gives the operand of an update the target's shape.
 
     DaCe drops the operand's axes of size 1, so it takes `A -= x[:, None]` for `A -= x`. And
     `A -= x` becomes a copy, which simplification may narrow to one row or turn to another axis.
     """
     shape, sizes = _shape(visitor, operand), _shape(visitor, target)
-    if isinstance(operand, str):
-        shape = _slice_shapes.get(visitor, {}).get(operand, shape)
+    shape = _slice_shape(visitor, getattr(node, "value", None)) or shape
     shape = list(itertools.dropwhile(lambda size: size == 1, shape))
     if _rank(visitor, operand) >= _rank(visitor, target):
         return operand

@@ -23,6 +23,7 @@ _visit = ProgramVisitor.visit
 _python_numbers: WeakValueDictionary[int, data.Data] = WeakValueDictionary()
 
 _FLOATS = (dace.float16, dace.bfloat16, dace.float32, dace.float64)
+_COMPARISONS = ("Eq", "NotEq", "Lt", "LtE", "Gt", "GtE")
 
 
 def result_type(arguments: Sequence[Any], operator: str | None = None) -> Any:
@@ -32,6 +33,8 @@ def result_type(arguments: Sequence[Any], operator: str | None = None) -> Any:
     floats = [t for t in types if isinstance(t, dace.typeclass) and t in _FLOATS]
     if not floats:
         return _result_type(arguments, operator)
+    if operator in _COMPARISONS and any(map(_is_python_variable, arguments)):
+        return dace.bool_, result_type(arguments, "Add")[1]
     if dace.bfloat16 not in floats:
         return _result_type(weakened, operator)
 
@@ -52,11 +55,15 @@ def _restored(result: Any) -> Any:
     return dace.bfloat16 if result == dace.float16 else result
 
 
-def _as_python_number(argument: Any) -> Any:
+def _is_python_variable(argument: Any) -> bool:
     """DaCe lets `math.exp` and `float` take arrays, whose results are marked but are no numbers."""
+    return id(argument) in _python_numbers and argument.total_size == 1
+
+
+def _as_python_number(argument: Any) -> Any:
     if symbolic.issymbolic(argument):
         dtype = numpy.dtype(utils.sym_type(argument).type)
-    elif id(argument) in _python_numbers and argument.total_size == 1:
+    elif _is_python_variable(argument):
         dtype = numpy.dtype(argument.dtype.type)
     else:
         return argument

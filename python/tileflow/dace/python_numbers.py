@@ -42,6 +42,8 @@ def _operands(node: ast.AST) -> Iterator[ast.expr]:
     match node:
         case ast.BinOp(left, operator, right) if isinstance(operator, _ARITHMETIC):
             yield from (left, right)
+        case ast.Compare(left, _, others):
+            yield from (left, *others)
         case ast.UnaryOp(_, operand) | ast.AugAssign(value=operand):
             yield operand
         case ast.Call(ast.Attribute(ast.Name("numpy" | "math")), arguments):

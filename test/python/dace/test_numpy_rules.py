@@ -59,7 +59,9 @@ def updates(A: Cube):
     A[1] /= B[1, :, 0:1]
     A[2] *= B[1, :, 0]
     A += B[..., 1:2]
-    A[0] *= A[0, :, 0:1]
+    A /= A[:, :, 0:1]
+    middle = A[:, 1:2, :]
+    A += middle
     for i in dace.map[0:3]:
         A[i] += B[i, :, 0]
         A[i] *= np.sum(B[i], axis=1, keepdims=True)
@@ -104,6 +106,21 @@ def test_bfloat16():
 
     x, y = RANDOM.uniform(1, 2, (2, 9)).astype(np.float32)
     assert_as_numpy(arithmetic, x.astype(ml_dtypes.bfloat16), y, rtol=1e-2)
+
+
+def test_a_compared_python_number_stays_weak():
+    def clipped(x: dace.float32[N]):
+        eps = 0.1
+        return x + eps, x > eps
+
+    assert_as_numpy(clipped, np.float32([0.1, 0.05, 0.2]))
+
+
+def test_any_and_all_give_booleans():
+    def truths(x: dace.float32[N, N]):
+        return np.any(x, axis=1), np.all(x, axis=1)
+
+    assert_as_numpy(truths, np.float32([[0, 0, 0], [0.5, 0, 0], [0.5, -2, np.nan]]))
 
 
 def wrong_axis(A: Cube):
