@@ -1,8 +1,10 @@
 """The ops as `torch.nn` modules."""
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
+from tileflow.errors import ArgumentError
 from tileflow.ops import functional
 
 
@@ -10,6 +12,17 @@ def _parameter(
     size: int, device: torch.device | str | None, dtype: torch.dtype | None
 ) -> nn.Parameter:
     return nn.Parameter(torch.empty(size, device=device, dtype=dtype))
+
+
+def _check_size(size: object) -> None:
+    if not isinstance(size, int | np.integer) or size < 0:
+        raise ArgumentError(f"hidden_size is {size!r}, but must be an integer of at least 0")
+
+
+def _check_rows(x: Tensor, size: int) -> None:
+    """Without a weight, nothing else would notice."""
+    if isinstance(x, Tensor) and x.dim() and x.shape[-1] != size:
+        raise ArgumentError(f"'x' has rows of {x.shape[-1]}, but hidden_size is {size}")
 
 
 class RMSNorm(nn.Module):
@@ -28,6 +41,7 @@ class RMSNorm(nn.Module):
     ) -> None:
         super().__init__()
         functional.check_choice("casting_mode", casting_mode, functional.CASTING_MODES)
+        _check_size(hidden_size)
         self.hidden_size, self.eps = hidden_size, eps
         self.offset, self.casting_mode = offset, casting_mode
         self.weight = _parameter(hidden_size, device, dtype) if elementwise_affine else None
@@ -40,6 +54,7 @@ class RMSNorm(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         """Normalise the last dimension."""
+        _check_rows(x, self.hidden_size)
         return functional.rms_norm(x, self.weight, self.eps, self.offset, self.casting_mode)
 
     def extra_repr(self) -> str:
@@ -61,6 +76,7 @@ class LayerNorm(nn.Module):
         dtype: torch.dtype | None = None,
     ) -> None:
         super().__init__()
+        _check_size(hidden_size)
         self.hidden_size, self.eps = hidden_size, eps
         self.weight = _parameter(hidden_size, device, dtype) if elementwise_affine else None
         self.bias = _parameter(hidden_size, device, dtype) if elementwise_affine and bias else None
@@ -75,6 +91,7 @@ class LayerNorm(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         """Normalise the last dimension."""
+        _check_rows(x, self.hidden_size)
         return functional.layer_norm(x, self.weight, self.bias, self.eps)
 
     def extra_repr(self) -> str:

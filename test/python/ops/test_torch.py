@@ -226,6 +226,8 @@ HEAD = torch.ones(5, 8)
         (lambda: ops.softmax(X.numpy()), "'x' is a ndarray, but must be a PyTorch tensor"),
         (lambda: ops.softmax(X[0, 0, 0]), "'x' has no dimensions"),
         (lambda: ops.rms_norm(X, W[:7]), r"'weight' has shape \(7,\), .* N = 8"),
+        (lambda: ops.LayerNorm(4, elementwise_affine=False)(X), "rows of 8, but hidden_size is 4"),
+        (lambda: ops.RMSNorm(-1), "hidden_size is -1"),
         (lambda: ops.rms_norm(X, HEAD), "'weight' has rank 2"),
         (lambda: ops.rms_norm(X, 1.0), "'weight' is a float, but must be a PyTorch tensor"),
         (lambda: ops.rms_norm(X, W.to("meta")), "'x' is on cpu and 'weight' is on meta"),
