@@ -184,8 +184,8 @@ TILEFLOW_API int32_t tileflow_launch_clusters(
     int64_t numParameters);
 
 /// Gives how many clusters of `clusterSize` blocks run at once if each block
-/// has a multiprocessor to itself. It is at least 1, even for a size that the
-/// device cannot launch. On sim it is 3 for size 1, and otherwise 2; cpu fails.
+/// has a multiprocessor to itself. It is 0 for a size that the device cannot
+/// launch so. On sim it is 3 for size 1, and otherwise 2; cpu fails.
 TILEFLOW_API int32_t tileflow_count_clusters(TileFlowCall *call,
                                              int64_t clusterSize,
                                              int64_t *count);

@@ -10,8 +10,6 @@
 #include "CUDA/Device.h"
 #include "CUDA/LoadedKernel.h"
 
-#include <algorithm>
-
 using namespace tileflow::runtime;
 using namespace tileflow::runtime::cuda;
 
@@ -59,14 +57,15 @@ static Status askDriver(int device, int64_t size, int &count) {
 }
 
 Status Device::countClusters(int64_t size, int64_t &count) {
+  // One more than the count, so that 0 means not yet asked.
   std::atomic<int> &known = clusterCounts[size - 1];
   if (!known) {
     int found = 0;
     if (Status status = size == 1 ? countMultiprocessors(found)
                                   : askDriver(ordinal, size, found))
       return status;
-    known = std::max(found, 1);
+    known = found + 1;
   }
-  count = known;
+  count = known - 1;
   return TILEFLOW_OK;
 }

@@ -224,14 +224,14 @@ Value VariantBuilder::build() {
 static SmallVector<Variant> listVariants(df::MapOp kernel, bool gpu,
                                          bool mayCollapse) {
   SmallVector<Variant> variants;
+  bool isUnaligned = bool(kernel->removeAttr(kUnalignedAttr));
   SmallVector<BlockArgument, 2> contiguous = getContiguousIndices(kernel);
   if (!contiguous.empty()) {
     df::MapOp map = getOwner(contiguous.front());
     bool transposes = llvm::count_if(contiguous, [&](BlockArgument index) {
                         return getOwner(index) == map;
                       }) > 1;
-    bool aligns = gpu && !transposes && !kernel->removeAttr(kUnalignedAttr) &&
-                  canAlign(kernel);
+    bool aligns = gpu && !transposes && !isUnaligned && canAlign(kernel);
     unsigned count = mayCollapse ? map.getRank() : 1;
     while (count > 1 && !canCollapse(kernel, map, count))
       --count;

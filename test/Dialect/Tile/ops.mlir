@@ -61,7 +61,7 @@ tile.kernel @rows(%A: memref<?xf32>, %n: index) attributes {cluster, occupancy =
   // CHECK: tile.recall %[[ROW]][%arg1] : memref<?xf32>, tensor<128xf32>
   %b = tile.recall %row[%n] : memref<?xf32>, tensor<128xf32>
   %s = tile.reduce addf %b [0] : tensor<128xf32> to f32
-  // CHECK: tile.cluster_reduce [addf, maxs] %{{.*}}, %arg1 : f32, index
-  %t:2 = tile.cluster_reduce [addf, maxs] %s, %n : f32, index
+  // CHECK: tile.cluster_reduce [addf, maximumf] %{{.*}}, %{{.*}} : f32, f32
+  %t:2 = tile.cluster_reduce [addf, maximumf] %s, %s : f32, f32
   tile.return
 }

@@ -94,6 +94,17 @@ def test_the_matrices_of_column_reductions_are_read_once():
     assert sum(t.loads.bytes for t in tileflow.sim_traffic().values()) < 2.4 * x.nbytes
 
 
+def descend(a: dace.float32[M, N], w: dace.float32[N]):
+    w -= np.sum(a * np.sum(a * w, axis=1)[:, None], axis=0)
+
+
+def test_a_column_reduction_may_update_what_the_rows_read(target):
+    a, w = np.sign(integers(70, 1024)), np.sign(integers(1024))
+    check(target, descend, a, w)
+    if target == "sim":
+        assert launched(descend)[-1].endswith("_parts")
+
+
 def test_a_row_too_long_for_a_cluster_is_streamed():
     n = 470_001
     arguments = *(integers(1, n) * sign for sign in (1, -1)), integers(n), integers(1, n)

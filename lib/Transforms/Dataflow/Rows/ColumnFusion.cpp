@@ -52,7 +52,7 @@ static bool canJoin(const RowKernel &rows, df::MapOp columns,
   AccessSummary ours(kernel), theirs(columns);
   auto isOtherRow = [&](const Access &our, const Access &their) {
     if (!reduction->isAncestor(their.op))
-      return mayOverlap(our, their);
+      return our.writes() && mayOverlap(our, their);
     return llvm::any_of(
         llvm::zip(kernel.getIndices(), reduction.getIndices()), [&](auto pair) {
           return mayDiffer(our, std::get<0>(pair), their, std::get<1>(pair));

@@ -54,6 +54,7 @@ private:
   Number countStashBytes(const RowPlan &plan);
   void divideRows(RowPlan &plan, int64_t wanted);
   void countTurns(RowPlan &plan);
+  Number countClusters(const RowPlan &plan);
   Number countResidentClusters(const RowPlan &plan);
   RowPlan createPlan(const SizeClass &size, bool isLast, bool isStreamed);
 
@@ -140,6 +141,11 @@ void Planner::countTurns(RowPlan &plan) {
     plan.turns = plan.turns * extent;
 }
 
+Number Planner::countClusters(const RowPlan &plan) {
+  return Number(builder, tile::CountClustersOp::create(
+                             builder, builder.getIndexType(), plan.parts));
+}
+
 /// Each persistent block prefetches its next row, which limits their number.
 /// But it takes so many threads to keep up with memory.
 Number Planner::countResidentClusters(const RowPlan &plan) {
@@ -155,8 +161,7 @@ Number Planner::countResidentClusters(const RowPlan &plan) {
         Number(builder, kShareBytes) / (plan.share.max(1) * countInputBytes());
     blocks = blocks.min(most.max(least.ceilDiv(threads)));
   }
-  return blocks * tile::CountClustersOp::create(builder, builder.getIndexType(),
-                                                plan.parts);
+  return blocks * countClusters(plan);
 }
 
 RowPlan Planner::createPlan(const SizeClass &size, bool isLast,
@@ -171,6 +176,8 @@ RowPlan Planner::createPlan(const SizeClass &size, bool isLast,
   countTurns(plan);
 
   plan.suits = views.apply;
+  if (plan.isCluster)
+    plan.suits = plan.suits & (countClusters(plan) >= 1);
   plan.when = "rows start alike in all matrices, and ";
   if (isStreamed) {
     plan.suits = plan.suits & (vectors >= size.threads) &

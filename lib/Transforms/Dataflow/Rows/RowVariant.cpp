@@ -180,7 +180,7 @@ Values VariantBuilder::createSweep(Value extent, int64_t width,
                                    ArrayRef<Combiner> combiners,
                                    function_ref<Values(Number)> body) {
   auto map = df::MapOp::create(builder, extent, identities, combiners);
-  map.setWidths(width);
+  map.setWidths(ArrayRef(width));
   OpBuilder::InsertionGuard guard(builder);
   builder.setInsertionPoint(map.getYield());
   map.getYield().getValuesMutable().assign(

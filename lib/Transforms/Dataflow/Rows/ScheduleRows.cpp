@@ -38,8 +38,9 @@ static void createFinalKernel(OpBuilder &builder, df::MapOp neighbour,
   auto final = cast<df::MapOp>(builder.clone(*neighbour));
   reduceFromPartials(getLeadingReduction(final), count, partials,
                      final.getIndices());
-  final.setWidths(areMany ? 8 : 128);
-  getOutermostMaps(final).front().setWidths(areMany ? 128 : 8);
+  final.setWidths(ArrayRef<int64_t>{areMany ? 8 : 128});
+  getOutermostMaps(final).front().setWidths(
+      ArrayRef<int64_t>{areMany ? 128 : 8});
   if (!areMany)
     final->setAttr(df::kBlockAttr, builder.getDictionaryAttr({}));
   nameVariant(final, neighbour, areMany ? "many_parts" : "few_parts",
