@@ -99,9 +99,13 @@ static void schedule(OpPassManager &passes, bool gpu,
     program.addPass(createMakeResidentPass());
     program.addPass(createShareSweepsPass());
     program.addPass(createForwardValuesPass());
-    program.addPass(
-        createScheduleRowsPass({!StringRef(options.chip).starts_with("sm_8")}));
+    // sm_120 has clusters too, but as little shared memory as sm_80.
+    StringRef chip = options.chip;
+    program.addPass(createScheduleRowsPass(
+        {chip.starts_with("sm_9") || chip.starts_with("sm_10")}));
   }
+  if (widths.empty())
+    program.addPass(createBlockLevelsPass({gpu}));
   program.addPass(createSpecializePass({gpu, llvm::to_vector(widths)}));
   program.addPass(createSplitReductionsPass({gpu}));
   program.addPass(createSplitComplexPass());

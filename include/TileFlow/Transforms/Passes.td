@@ -152,6 +152,10 @@ def InlineProducersPass : ProgramPass<"df-inline-producers"> {
     Inside a kernel, the same goes for what an array holds until the kernel
     overwrites it. Where a row kernel produces a matrix for a later kernel, only
     the scalars of each row are kept.
+
+    A gather counts as repeating work. A producer moves through it only if the
+    further gathers cost less than the traffic saved, and if what the levels of
+    the consumer share still fits 64 registers.
   }];
   let options = [Option<"recompute", "recompute", "bool", "true",
       "Also where that repeats work, if it costs less than the traffic saved">];
@@ -162,6 +166,10 @@ def MergeMapsPass : ProgramPass<"df-merge-maps"> {
   let description = [{
     A map also merges into a row kernel over its leading indices, and becomes
     an inner map there.
+
+    With `siblings`, kernels that share a large array also merge if their
+    domains differ by constants: by a quarter of a constant extent, or by eight
+    points of any other. The kernel covers both, and guards each body.
   }];
   let options = [siblingsOption];
 }
@@ -242,6 +250,21 @@ def ScheduleRowsPass : ProgramPass<"df-schedule-rows"> {
                            "::mlir::tileflow::tile::TileDialect"];
   let options = [Option<"clusters", "clusters", "bool", "true",
       "The chip has clusters, bulk prefetches and 228 KiB of shared memory">];
+}
+
+def BlockLevelsPass : ProgramPass<"df-block-levels"> {
+  let summary = "Let a thread loop over the levels that share its gathers' indices";
+  let description = [{
+    Applies to a kernel whose gathers, such as `A[k, table[e]]`, step along an
+    index `k` that is not the contiguous one. Each block takes a stretch of
+    `e` and a part of the levels. What is the same on every level is read once,
+    ahead of a loop over the part, up to 64 registers a thread. The host sizes
+    the parts so that the blocks fill the device. The kernel takes any strides,
+    and gets no variants.
+
+    It must follow `df-check-bounds` and `df-orient`.
+  }];
+  let options = [gpuOption];
 }
 
 def SpecializePass : ProgramPass<"df-specialize"> {

@@ -52,13 +52,28 @@ Vectorizer::Values Vectorizer::createIf(Value condition, TypeRange types,
   return branch.getResults();
 }
 
+/// Whether a branch does no more than gather and compute. Under a mask, its
+/// loads are in flight together with those around it.
+static bool onlyGathers(scf::IfOp branch, df::MapOp kernel) {
+  bool gathers = false;
+  WalkResult result = branch.walk([&](Operation *op) {
+    if (auto read = dyn_cast<df::ReadOp>(op))
+      gathers |= Access(read, kernel).dependsOnData();
+    else if (!isa<scf::IfOp>(op) && (op->getNumRegions() || !isPure(op)))
+      return WalkResult::interrupt();
+    return WalkResult::advance();
+  });
+  return gathers && !result.wasInterrupted();
+}
+
 Vectorizer::Values Vectorizer::emitIf(scf::IfOp branch) {
   Value condition = lookup(branch.getCondition());
   auto emitSide = [&](bool holds) {
     Block *block = holds ? branch.thenBlock() : branch.elseBlock();
     return block ? emitBlock(*block) : Values();
   };
-  if (!isTile(condition)) {
+  if (!isTile(condition) &&
+      (lanes.edges.empty() || !onlyGathers(branch, root))) {
     auto types = llvm::map_to_vector(branch.getResultTypes(), [&](Type type) {
       return getTileType(lanes.shape, type);
     });

@@ -102,6 +102,39 @@ static Value computeAddress(LLVMBuilder &builder, const ArrayView &view,
   return address;
 }
 
+static bool changesIn(Operation *loop, Value value) {
+  Operation *op = value.getDefiningOp();
+  return loop->isAncestor(value.getParentBlock()->getParentOp()) &&
+         (!op || op->getNumRegions() || !isPure(op) ||
+          llvm::any_of(op->getOperands(), [&](Value operand) {
+            return changesIn(loop, operand);
+          }));
+}
+
+/// Where a loop steps down a column of an array, takes the rows out of
+/// `indices`, and returns the bytes to the first of them. All threads share
+/// those, so each keeps one address however many rows it has in flight. Left to
+/// itself, LLVM keeps one for each row.
+static Value splitOffRows(LLVMBuilder &builder, const ArrayView &view,
+                          const Instruction &access,
+                          SmallVectorImpl<Value> &indices) {
+  auto loop = access.op->getParentOfType<scf::ForOp>();
+  if (!loop || indices.size() < 2 || access.getLength() > 1 || view.isShared ||
+      changesIn(loop, indices.back()))
+    return nullptr;
+  Value bytes, zero = arith::ConstantIndexOp::create(builder, 0);
+  for (auto [index, stride] : llvm::zip(indices, view.strides)) {
+    if (!changesIn(loop, index))
+      continue;
+    Value term = arith::MulIOp::create(
+        builder, builder.toInt64(std::exchange(index, zero)),
+        arith::MulIOp::create(builder, stride,
+                              builder.getInt(access.getBytes())));
+    bytes = bytes ? arith::AddIOp::create(builder, bytes, term) : term;
+  }
+  return bytes;
+}
+
 static void announce(LLVMBuilder &builder, const ArrayView &view,
                      const Instruction &access, Value address,
                      bool isConstant) {
@@ -141,9 +174,10 @@ static void announce(LLVMBuilder &builder, const ArrayView &view,
 }
 
 /// A load or store under a PTX predicate. LLVM would make a branch of each, and
-/// then move uses into the branches, so that loads no longer overlap.
+/// then move uses into the branches, so that loads no longer overlap. `offset`
+/// is null, or bytes to add.
 static Value createPredicated(LLVMBuilder &builder, const Instruction &access,
-                              Value address) {
+                              Value address, Value offset) {
   int64_t bytes = access.getBytes(), words = std::max<int64_t>(bytes / 4, 1);
   int64_t wordBits = 8 * bytes / words;
   Type word = builder.getIntegerType(wordBits);
@@ -182,6 +216,15 @@ static Value createPredicated(LLVMBuilder &builder, const Instruction &access,
                                            : "global";
   std::string data = "{ " + registers + " }",
               where = "[$" + std::to_string(words) + "]";
+  constraints += "l,b";
+  if (offset) {
+    operands.push_back(offset);
+    constraints += ",l";
+    code += llvm::formatv(".reg .b64 at; add.s64 at, ${0}, ${1}; ", words,
+                          words + 2)
+                .str();
+    where = "[at]";
+  }
   code += llvm::formatv("@${0} {1}.{2}{3}.b{4} {5}, {6};", words + 1,
                         isLoad ? "ld" : "st", space,
                         words > 1 ? ".v" + std::to_string(words) : "", wordBits,
@@ -195,7 +238,8 @@ static Value createPredicated(LLVMBuilder &builder, const Instruction &access,
                    : LLVM::LLVMStructType::getLiteral(
                          builder.getContext(), SmallVector<Type>(words, reg)));
   auto assembly = LLVM::InlineAsmOp::create(
-      builder, results, operands, code, constraints + "l,b",
+      builder, results, operands, offset ? "{ " + code + " }" : code,
+      constraints,
       /*has_side_effects=*/true,
       /*is_align_stack=*/false, LLVM::TailCallKind::None, nullptr, nullptr);
   if (!isLoad)
@@ -317,7 +361,7 @@ static void createAtomic(LLVMBuilder &builder, memref::AtomicRMWOp atomic,
 }
 
 static void lowerTransfer(LLVMBuilder &builder, Instruction access,
-                          Value address, Target target) {
+                          Value address, Value offset, Target target) {
   // In memory a bool is a byte, and an index an i64.
   Type type = access.type, element = getElementTypeOrSelf(type);
   if (element.isIndex() || element.isInteger(1))
@@ -330,8 +374,8 @@ static void lowerTransfer(LLVMBuilder &builder, Instruction access,
     access.stored = arith::ExtUIOp::create(builder, access.type, access.stored);
 
   Value loaded;
-  if (target == Target::Cuda && (access.mask || access.isStreaming()))
-    loaded = createPredicated(builder, access, address);
+  if (target == Target::Cuda && (access.mask || access.isStreaming() || offset))
+    loaded = createPredicated(builder, access, address, offset);
   else if (access.mask)
     loaded = createMaskedOnHost(builder, access, address);
   else
@@ -433,15 +477,18 @@ LogicalResult tileflow::lowerAccesses(LLVMBuilder &builder, Value array,
         (target != Target::Cpu && access->mask &&
          isa<VectorType>(access->mask.getType())))
       return op->emitOpError("is not an access that a thread can make");
-    Value address =
-        computeAddress(builder, view, access->indices, access->type);
+    SmallVector<Value> indices = access->indices;
+    Value offset = target == Target::Cuda && !atomic
+                       ? splitOffRows(builder, view, *access, indices)
+                       : nullptr;
+    Value address = computeAddress(builder, view, indices, access->type);
     if (target == Target::Sim)
       announce(builder, view, *access, address, isConstant && !view.isShared);
     if (atomic)
       createAtomic(builder, atomic, address,
                    target == Target::Cuda ? "device" : "");
     else
-      lowerTransfer(builder, *access, address, target);
+      lowerTransfer(builder, *access, address, offset, target);
     op->erase();
   }
   return success();

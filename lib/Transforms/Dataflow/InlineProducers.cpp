@@ -13,12 +13,10 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Rewriting.h"
+#include "Gathers.h"
+#include "Producer.h"
 
 #include "TileFlow/Analysis/Coverage.h"
-
-#include "mlir/Dialect/Complex/IR/Complex.h"
-#include "mlir/Dialect/Math/IR/Math.h"
 
 namespace mlir::tileflow {
 #define GEN_PASS_DEF_INLINEPRODUCERSPASS
@@ -27,75 +25,6 @@ namespace mlir::tileflow {
 
 using namespace mlir;
 using namespace mlir::tileflow;
-
-/// The unit of cost is one simple instruction. Current GPUs and CPUs run about
-/// this many in the time that one element travels to or from memory.
-static constexpr int64_t kElementCost = 40;
-static constexpr int64_t kCachedLoadCost = 3;
-/// The number of iterations assumed of a loop that repeats a computation.
-static constexpr int64_t kRepeats = 8;
-
-static int64_t getCost(Operation *op) {
-  if (isa<LoopLikeOpInterface>(op))
-    return 1000;
-  if (isa<arith::DivFOp, arith::DivSIOp, arith::DivUIOp, arith::RemSIOp,
-          arith::RemUIOp, arith::FloorDivSIOp, math::SqrtOp>(op))
-    return 8;
-  if (isa<math::AbsFOp, math::AbsIOp, math::CopySignOp, math::FloorOp>(op))
-    return 1;
-  if (isa<math::MathDialect>(op->getDialect()) || isa<arith::RemFOp>(op))
-    return 20;
-  if (isa<complex::ComplexDialect>(op->getDialect()))
-    return isa<complex::ReOp, complex::ImOp, complex::CreateOp>(op) ? 0 : 4;
-  return isa<arith::ArithDialect>(op->getDialect());
-}
-
-namespace {
-/// Reads of one element in one block, which one copy of the producer serves.
-struct Use {
-  SmallVector<df::ReadOp, 1> reads;
-  /// The op of the producer's block that holds them.
-  Operation *consumer;
-  /// The producer's indices for this element.
-  Subscripts point;
-  /// Whether the element may be out of range.
-  bool needsCheck = false;
-};
-
-class Producer {
-public:
-  Producer(df::MapOp map, df::WriteOp write) : map(map), write(write) {}
-
-  /// Finds the computation and the uses; false if it is no such transient.
-  bool analyze();
-  bool areInputsUnchanged();
-  bool isFree();
-  bool isWorthRecomputing();
-  /// Does nothing if a consumer would grow too big.
-  bool inlineAll(DenseMap<Operation *, CodeSize> &sizes);
-
-private:
-  using Reads = SmallVector<df::ReadOp>;
-
-  bool isNested() { return write->getParentOp() != map; }
-  std::optional<Reads> findOnlyReads();
-  std::optional<Reads> findReadsUntilOverwritten();
-  bool isPickedBy(df::ReadOp read, Operation *consumer);
-  bool findUses();
-  Access getInlined(const Access &input, const Use &use);
-  bool isRepeated(const Use &use);
-  SmallVector<Value> keepRowValues();
-
-  df::MapOp map;
-  df::WriteOp write;
-  SmallVector<Value> indices;
-  SmallVector<Operation *> slice;
-  /// What the slice takes from the body of `map`, if the write is nested.
-  SmallVector<Value> rowValues;
-  SmallVector<Access> inputs;
-  SmallVector<Use> uses;
-};
-} // namespace
 
 /// The reads of a transient that has no other write.
 std::optional<Producer::Reads> Producer::findOnlyReads() {
@@ -144,13 +73,13 @@ std::optional<Producer::Reads> Producer::findReadsUntilOverwritten() {
   return std::nullopt;
 }
 
-/// Whether `read` picks a few elements, by indices from data, of an array that
-/// is written whole. Any that is in range has then been produced.
+/// Whether `read` picks elements, by indices from data, of an array that is
+/// written whole. Any that is in range has then been produced.
 bool Producer::isPickedBy(df::ReadOp read, Operation *consumer) {
   Access whole(write, map), pick(read, consumer);
   return whole.subscripts == df::toSubscripts(indices) &&
          whole.overwritesArray() && pick.isUnconditional() &&
-         pick.dependsOnData() && pick.getIndices().size() < indices.size();
+         pick.dependsOnData();
 }
 
 bool Producer::findUses() {
@@ -257,80 +186,12 @@ bool Producer::areInputsUnchanged() {
   return true;
 }
 
-/// Whether the consumer reads an element more than once.
-bool Producer::isRepeated(const Use &use) {
-  unsigned loops = 0;
-  for (Operation *op = use.reads.front(); op != use.consumer;) {
-    op = op->getParentOp();
-    auto inner = dyn_cast<df::MapOp>(op);
-    loops += inner ? inner.getRank() : isa<LoopLikeOpInterface>(op);
-  }
-  return loops > llvm::count_if(use.point, [&](const LinearExpr &index) {
-           return !index.isInvariantIn(use.consumer);
-         });
-}
-
-bool Producer::isFree() {
-  return !isNested() && uses.size() == 1 && !isRepeated(uses[0]);
-}
-
-bool Producer::isWorthRecomputing() {
-  int64_t work = 0;
-  for (Operation *op : slice)
-    op->walk([&](Operation *inner) { work += getCost(inner); });
-
-  // A scalar is computed once for a whole tile, wherever it is used.
-  bool isScalar = indices.empty();
-  int64_t extraWork = -work, loads = 0;
-  SmallVector<Access> distinct;
-  llvm::SmallDenseSet<Operation *> consumers;
-  for (const Use &use : uses) {
-    consumers.insert(use.consumer);
-    int64_t times = !isScalar && isRepeated(use) ? kRepeats : 1;
-    extraWork += times * work;
-    loads -= times;
-    for (const Access &input : inputs) {
-      Access inlined = getInlined(input, use);
-      if (llvm::any_of(distinct, [&](const Access &seen) {
-            return seen.array == inlined.array &&
-                   seen.subscripts == inlined.subscripts;
-          }))
-        continue;
-      distinct.push_back(inlined);
-      loads += times;
-    }
-  }
-  extraWork += (loads - int64_t(inputs.size())) * kCachedLoadCost;
-
-  // Each kernel after the first streams the large inputs again. Around a nested
-  // write, the first is the row kernel, which stays.
-  llvm::SmallDenseSet<Value> streamed;
-  for (const Access &input : inputs)
-    if (!isScalar && llvm::count_if(input.subscripts, [&](auto &subscript) {
-                       return !subscript.isInvariantIn(map);
-                     }) >= int64_t(indices.size()))
-      streamed.insert(input.array);
-  int64_t kernels = consumers.size();
-  int64_t saved =
-      1 + kernels - (kernels - !isNested()) * int64_t(streamed.size());
-  return extraWork <= saved * kElementCost;
-}
-
 /// The check that df-check-bounds would have made of `read`.
 static void assertInRange(OpBuilder &builder, df::ReadOp read) {
-  Location loc = read.getLoc();
-  for (auto [dim, subscript] : llvm::enumerate(df::getSubscripts(read))) {
-    LinearExpr size(df::getDeclaredSize(read.getArray(), dim));
-    if (isProvablyNonNegative(subscript, read) &&
-        isProvablyNonNegative(size - subscript - 1, read))
-      continue;
-    Value holds = arith::CmpIOp::create(builder, loc, arith::CmpIPredicate::ult,
-                                        subscript.materialize(builder, loc),
-                                        size.materialize(builder, loc));
-    df::AssertOp::create(builder, loc, holds,
+  if (Value holds = createIsInRange(read))
+    df::AssertOp::create(builder, read.getLoc(), holds,
                          "an index is out of range for '" +
                              df::getUserName(read.getArray()) + "'");
-  }
 }
 
 /// Returns an array for each of `rowValues`, with an element for each row.

@@ -2,11 +2,12 @@
 //
 // Each map looks back for the nearest earlier one with which it can merge: the
 // two must be able to meet, by one moving past the ops between them, and no
-// point of one may depend on another point of the other.
+// point of one may depend on another point of the other. Where that leaves
+// maps whose domains differ a little, each is padded to hold the other's.
 //
 //===----------------------------------------------------------------------===//
 
-#include "Rewriting.h"
+#include "Padding.h"
 
 #include "TileFlow/Analysis/Contiguity.h"
 #include "TileFlow/Analysis/Contraction.h"
@@ -25,18 +26,21 @@ static constexpr unsigned kWindow = 32;
 namespace {
 class Merger {
 public:
-  explicit Merger(bool siblings) : siblings(siblings) {}
+  Merger(bool siblings, bool pads) : siblings(siblings), pads(pads) {}
 
-  void mergeWithin(Block &block);
+  /// Returns whether any maps merged.
+  bool mergeWithin(Block &block);
 
 private:
   const AccessSummary &summarize(Operation *op);
   bool shouldMerge(df::MapOp first, df::MapOp second);
   bool bringTogether(df::MapOp first, df::MapOp second,
                      ArrayRef<Operation *> between);
-  void mergeBackwards(df::MapOp second);
+  std::optional<std::pair<Padding, Padding>> plan(df::MapOp first,
+                                                  df::MapOp second);
+  bool mergeBackwards(df::MapOp second);
 
-  bool siblings;
+  bool siblings, pads;
   DenseMap<Operation *, std::unique_ptr<AccessSummary>> summaries;
 };
 } // namespace
@@ -92,6 +96,38 @@ bool Merger::shouldMerge(df::MapOp first, df::MapOp second) {
          !ours.anyHazard(theirs, [&](const Access &a, const Access &b) {
            return mayCross(a, b, depth);
          });
+}
+
+/// How to pad two maps so that they should merge.
+std::optional<std::pair<Padding, Padding>> Merger::plan(df::MapOp first,
+                                                        df::MapOp second) {
+  if (!pads)
+    return shouldMerge(first, second)
+               ? std::optional<std::pair<Padding, Padding>>(std::in_place)
+               : std::nullopt;
+  auto isFlatKernel = [](df::MapOp map) {
+    return !map.getNumResults() && getOutermostMaps(map).empty() &&
+           !map->getParentOfType<df::MapOp>();
+  };
+  if (first.getRank() != second.getRank() || !isFlatKernel(first) ||
+      !isFlatKernel(second))
+    return std::nullopt;
+  auto paddings =
+      findPaddings(first, summarize(first), second, summarize(second));
+  if (!paddings)
+    return std::nullopt;
+
+  auto clonePadded = [](df::MapOp map, const Padding &padding) {
+    OwningOpRef<df::MapOp> copy = cast<df::MapOp>(OpBuilder(map).clone(*map));
+    pad(*copy, padding);
+    return copy;
+  };
+  OwningOpRef<df::MapOp> ours = clonePadded(first, paddings->first),
+                         theirs = clonePadded(second, paddings->second);
+  bool merges = shouldMerge(*ours, *theirs);
+  summaries.erase(*ours);
+  summaries.erase(*theirs);
+  return merges ? paddings : std::nullopt;
 }
 
 static bool writesArgument(const AccessSummary &summary) {
@@ -172,26 +208,31 @@ static void merge(df::MapOp first, df::MapOp second) {
   }
 }
 
-void Merger::mergeBackwards(df::MapOp second) {
+bool Merger::mergeBackwards(df::MapOp second) {
   SmallVector<Operation *> between;
   for (Operation *op = second->getPrevNode(); op && between.size() < kWindow;
        op = op->getPrevNode()) {
     auto first = dyn_cast<df::MapOp>(op);
-    if (first && shouldMerge(first, second) &&
-        bringTogether(first, second, between)) {
+    if (auto paddings = first ? plan(first, second) : std::nullopt;
+        paddings && bringTogether(first, second, between)) {
       summaries.erase(first);
       summaries.erase(second);
-      return merge(first, second);
+      pad(first, paddings->first);
+      pad(second, paddings->second);
+      merge(first, second);
+      return true;
     }
     if (!isa<df::TransientOp, df::ShapeOp>(op) && !isMemoryEffectFree(op))
       between.push_back(op);
   }
+  return false;
 }
 
-void Merger::mergeWithin(Block &block) {
-  summaries.clear();
+bool Merger::mergeWithin(Block &block) {
+  bool merged = false;
   for (df::MapOp map : llvm::make_early_inc_range(block.getOps<df::MapOp>()))
-    mergeBackwards(map);
+    merged |= mergeBackwards(map);
+  return merged;
 }
 
 namespace {
@@ -199,8 +240,11 @@ struct MergeMaps : tileflow::impl::MergeMapsPassBase<MergeMaps> {
   using Base::Base;
 
   void runOnOperation() override {
-    Merger merger(siblings);
-    getOperation().walk([&](Block *block) { merger.mergeWithin(*block); });
+    // A guard hides a write from most analyses, so padding is the last resort.
+    getOperation().walk([&](Block *block) {
+      if (!Merger(siblings, /*pads=*/false).mergeWithin(*block) && siblings)
+        Merger(siblings, /*pads=*/true).mergeWithin(*block);
+    });
   }
 };
 } // namespace

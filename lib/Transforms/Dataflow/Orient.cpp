@@ -6,7 +6,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Rewriting.h"
+#include "Tiling.h"
 
 #include "TileFlow/Analysis/Contiguity.h"
 
@@ -102,19 +102,9 @@ static void orientMap(df::MapOp kernel) {
   if (indices.empty())
     return;
   auto map = cast<df::MapOp>(indices.front().getOwner()->getParentOp());
-  if (map.getWidths())
-    return;
-  SmallVector<unsigned> order =
-      getOrder(map.getRank(), indices.front().getArgNumber());
-  SmallVector<Value> extents = map.getExtents();
-  Block *body = map.getBody();
-  for (auto [position, old] : llvm::enumerate(order)) {
-    map.getExtentsMutable()[position].set(extents[old]);
-    BlockArgument index = body->getArgument(old);
-    index.replaceAllUsesWith(
-        body->addArgument(index.getType(), index.getLoc()));
-  }
-  body->eraseArguments(0, order.size());
+  if (!map.getWidths())
+    permuteIndices(map,
+                   getOrder(map.getRank(), indices.front().getArgNumber()));
 }
 
 namespace {

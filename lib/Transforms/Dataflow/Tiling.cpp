@@ -238,20 +238,31 @@ void tileflow::chooseResidentWidths(df::MapOp kernel) {
              profile.isColumnwise ? tile::kWarpSize : tile::kResidentWarps);
 }
 
-/// Makes the indices of `blocks` count blocks of that many points, which a new
-/// inner map loops over. Returns the inner map.
-static df::MapOp stripMine(df::MapOp kernel,
-                           ArrayRef<std::pair<BlockArgument, int64_t>> blocks) {
+void tileflow::permuteIndices(df::MapOp map, ArrayRef<unsigned> order) {
+  SmallVector<Value> extents = map.getExtents();
+  Block *body = map.getBody();
+  for (auto [position, old] : llvm::enumerate(order)) {
+    map.getExtentsMutable()[position].set(extents[old]);
+    BlockArgument index = body->getArgument(old);
+    index.replaceAllUsesWith(
+        body->addArgument(index.getType(), index.getLoc()));
+  }
+  body->eraseArguments(0, order.size());
+}
+
+df::MapOp
+tileflow::stripMine(df::MapOp kernel,
+                    ArrayRef<std::pair<BlockArgument, LinearExpr>> blocks) {
   Location loc = kernel.getLoc();
   Block *body = kernel.getBody();
   Operation *first = &body->front();
   OpBuilder host(kernel), builder(first);
   SmallVector<Value> extents, starts;
   SmallVector<SmallVector<OpOperand *>> uses;
-  for (auto [index, size] : blocks) {
+  for (const auto &[index, size] : blocks) {
     uses.emplace_back(llvm::make_pointer_range(index.getUses()));
     OpOperand &extent = kernel.getExtentsMutable()[index.getArgNumber()];
-    Value block = arith::ConstantIndexOp::create(host, loc, size);
+    Value block = size.materialize(host, loc);
     starts.push_back(arith::MulIOp::create(builder, loc, index, block));
     extents.push_back(arith::MinSIOp::create(
         builder, loc, block,

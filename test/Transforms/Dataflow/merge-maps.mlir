@@ -22,8 +22,10 @@ func.func @other_point(%A: !vector, %B: !vector, %n: index, %x: f32) {
     df.write %x, %A[%i] : !vector
   }
   df.map (%i) in (%n) {
-    %a = df.read %A[%i + 1] : !vector
-    df.write %a, %B[%i] : !vector
+    %a = df.read %A[%i] : !vector
+    %next = df.read %A[%i + 1] : !vector
+    %sum = arith.addf %a, %next : f32
+    df.write %sum, %B[%i] : !vector
   }
   return
 }
@@ -40,6 +42,38 @@ func.func @neither_can_pass_the_map_between(%A: !vector, %B: !vector, %m: index,
   }
   df.map (%i) in (%n) {
     df.write %x, %B[%i] : !vector
+  }
+  return
+}
+
+// CHECK-LABEL: @too_many_points_would_be_idle
+// CHECK-COUNT-2: df.map
+func.func @too_many_points_would_be_idle(%A: !vector, %B: !vector, %x: f32) {
+  %few = arith.constant 100 : index
+  %many = arith.constant 1000 : index
+  df.map (%i) in (%many) {
+    df.write %x, %A[%i] : !vector
+  }
+  df.map (%i) in (%few) {
+    %a = df.read %A[%i] : !vector
+    df.write %a, %B[%i] : !vector
+  }
+  return
+}
+
+// CHECK-LABEL: @padded
+// CHECK: df.map (%[[I:.*]]) in
+// CHECK:   %[[FIRST:.*]] = arith.cmpi slt, %[[I]]
+// CHECK:   scf.if %[[FIRST]]
+// CHECK:   %[[SECOND:.*]] = arith.cmpi sge, %[[I]]
+// CHECK:   scf.if %[[SECOND]]
+func.func @padded(%A: !vector, %B: !vector, %n: index, %x: f32) {
+  df.map (%i) in (%n) {
+    df.write %x, %A[%i] : !vector
+  }
+  df.map (%i) in (%n) {
+    %a = df.read %A[%i + 1] : !vector
+    df.write %a, %B[%i] : !vector
   }
   return
 }

@@ -40,6 +40,21 @@ def into_a_transpose(a: matrix, b: matrix, c: matrix):
     return (a + b).T * c.T
 
 
+def inside_its_producer(a: matrix, b: matrix, c: matrix):
+    b[:] = a + 1
+    c[1:-1, 2:] = b[1:-1, 2:] * a[1:-1, :-2]
+
+
+def overlapping_domains(a: matrix, b: matrix, c: matrix):
+    b[1:, :-1] = a[1:, :-1] + 1
+    c[:-1, 1:] = b[:-1, 1:] - a[:-1, 1:]
+
+
+def shifted_domains(a: matrix, b: matrix, c: matrix):
+    b[1:] = a[1:] + 1
+    c[1:] = b[:-1] * 2
+
+
 def repeated_doubling(a: matrix, b: matrix, c: matrix):
     # Copying each producer into each of its uses would take 2**14 copies of the first.
     t = a + b
@@ -61,7 +76,17 @@ def assert_one_kernel(program):
 
 @pytest.mark.parametrize(
     "function",
-    [chain, siblings, shared_producer, through_an_argument, into_a_stencil, into_a_transpose],
+    [
+        chain,
+        siblings,
+        shared_producer,
+        through_an_argument,
+        into_a_stencil,
+        into_a_transpose,
+        inside_its_producer,
+        overlapping_domains,
+        shifted_domains,
+    ],
 )
 def test_becomes_one_kernel(function, target):
     check_shapes(target, function)
@@ -118,7 +143,7 @@ def consumer_overwrites_a_neighbour(a: matrix, b: matrix, c: matrix):
 
 def shifted_read_of_an_argument(a: matrix, b: matrix, c: matrix):
     b[1:] = a[1:] + 1
-    c[1:] = b[:-1] * 2
+    c[1:] = b[:-1] * b[1:]
 
 
 def partly_overwritten(a: matrix, b: matrix, c: matrix):
