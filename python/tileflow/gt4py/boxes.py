@@ -15,7 +15,7 @@ from tileflow.mlir.index import Index
 _FAR = 1 << 32
 
 
-def is_at_most(small: Index, large: Index) -> bool:
+def _is_at_most(small: Index, large: Index) -> bool:
     """Whether that is certain."""
     difference = (large - small).constant
     return difference is not None and difference >= 0
@@ -25,8 +25,8 @@ def _greatest(bounds: Iterable[Index]) -> tuple[Index, ...]:
     """Those of `bounds` that may be the greatest."""
     kept: list[Index] = []
     for bound in bounds:
-        if not any(is_at_most(bound, other) for other in kept):
-            kept = [*(other for other in kept if not is_at_most(other, bound)), bound]
+        if not any(_is_at_most(bound, other) for other in kept):
+            kept = [*(other for other in kept if not _is_at_most(other, bound)), bound]
     return tuple(kept)
 
 
@@ -47,7 +47,7 @@ class Range:
         stops = tuple(-stop for stop in _greatest(-stop for stop in self.stops + other.stops))
         return Range(starts, stops, self.is_guess or other.is_guess)
 
-    def __add__(self, distance: int) -> Range:
+    def __add__(self, distance: Index | int) -> Range:
         starts, stops = (tuple(i + distance for i in side) for side in (self.starts, self.stops))
         return Range(starts, stops, self.is_guess)
 
@@ -59,17 +59,17 @@ class Range:
     @property
     def is_empty(self) -> bool:
         """Whether the range is certain to have no index."""
-        return any(is_at_most(stop, start) for start in self.starts for stop in self.stops)
+        return any(_is_at_most(stop, start) for start in self.starts for stop in self.stops)
 
     @property
     def is_filled(self) -> bool:
         """Whether the range is certain to have an index."""
-        return all(is_at_most(start + 1, stop) for start in self.starts for stop in self.stops)
+        return all(_is_at_most(start + 1, stop) for start in self.starts for stop in self.stops)
 
     def covers(self, other: Range) -> bool:
         """Whether that is certain."""
-        return all(any(is_at_most(i, j) for j in other.starts) for i in self.starts) and all(
-            any(is_at_most(j, i) for j in other.stops) for i in self.stops
+        return all(any(_is_at_most(i, j) for j in other.starts) for i in self.starts) and all(
+            any(_is_at_most(j, i) for j in other.stops) for i in self.stops
         )
 
     def start(self, b: Builder) -> Index:

@@ -68,7 +68,7 @@ class CompiledProgram:
             for name, type_ in prepared.parameters.items()
             for slot in self._slots_of(type_, name)
         ]
-        self._slots += [_Slot(f"[{name}]", t.field) for name, t in prepared.tables.items()]
+        self._slots += [_Slot(f"{name}.table", t.field) for name, t in prepared.tables.items()]
         self._fields = [i for i, slot in enumerate(self._slots) if isinstance(slot.type, FieldType)]
         self._is_flat = not any(isinstance(t, tuple) for t in prepared.parameters.values())
         self._programs: dict[_Form, Program] = {}
@@ -83,8 +83,18 @@ class CompiledProgram:
             yield _Slot(label, type_, (name, *path) in self.prepared.written)
 
     def __call__(self, *args: Any, offset_provider: Mapping[str, Any], **kwargs: Any) -> None:
-        """Run the program. Of an earlier call it reuses only what this call's geometry implies."""
-        given = [*args, *kwargs.values()]
+        """Run the program."""
+        self.latest, arguments = self._bind([*args, *kwargs.values()], offset_provider)
+        self.latest(*arguments)
+
+    def native(self, *args: Any, offset_provider: Mapping[str, Any]) -> Program:
+        """Compile the program for the form of these arguments, and run nothing."""
+        return self._bind(list(args), offset_provider)[0]
+
+    def _bind(
+        self, given: list[Any], offset_provider: Mapping[str, Any]
+    ) -> tuple[Program, list[Any]]:
+        """Of an earlier call this reuses only what follows from the present one's geometry."""
         if not self._is_flat:
             given = _flatten(given)
         try:
@@ -104,10 +114,10 @@ class CompiledProgram:
             raise
         if (known := self._by_geometry.get(geometry)) is None:
             known = self._learn(geometry, given, offset_provider)
-        self.latest, passed, symbols = known
+        program, passed, origins = known
         for i, array in zip(self._fields, arrays, strict=True):
             given[i] = array
-        self.latest(*[given[i] for i in passed], *symbols)
+        return program, [given[i] for i in passed] + origins
 
     def _check(self, given: Sequence[Any], offset_provider: Mapping[str, Any]) -> None:
         """GT4Py checks types only when it compiles, and knows a table only by its address."""
@@ -130,14 +140,14 @@ class CompiledProgram:
         self, geometry: Hashable, given: Sequence[Any], offset_provider: Mapping[str, Any]
     ) -> tuple[Program, list[int], list[int]]:
         self._check(given, offset_provider)
-        form, symbols = self._form_of(given)
+        form, origins = self._form_of(given)
         if form not in self._programs:
             source = Source(self._text(form, given).encode(), self.prepared.name)
             self._programs[form] = Program(source, Options(self.target, None, None))
         passed = [i for i, layout in enumerate(form) if layout is None or layout.slot == i]
         if len(self._by_geometry) >= _MAX_GEOMETRIES:
             self._by_geometry.clear()
-        known = self._by_geometry[geometry] = self._programs[form], passed, symbols
+        known = self._by_geometry[geometry] = self._programs[form], passed, origins
         return known
 
     def _form_of(self, given: Sequence[Any]) -> tuple[_Form, list[int]]:

@@ -5,10 +5,11 @@ from __future__ import annotations
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 
 from gt4py.next.common import Dimension
 
-from tileflow.gt4py.boxes import Box
+from tileflow.gt4py.boxes import Box, Range
 from tileflow.gt4py.fields import Argument, Field
 from tileflow.gt4py.graph import Graph, Item, Node, Read, Scan
 from tileflow.gt4py.interpreter import Interpreter
@@ -131,7 +132,7 @@ class _StatementEmitter:
 
             def step(trip: Value, carried: list[Value]) -> Sequence[Value]:
                 level = start + Index.of(trip) if scan.is_forward else stop - 1 - Index.of(trip)
-                point = {**column, scan.axis: Coordinate(level, (start, stop))}
+                point = {**column, scan.axis: Coordinate(level, replace(levels, is_guess=False))}
                 emitter = self._emitter(kernel, dict(zip(scan.carries, carried, strict=True)))
                 values = [emitter.value(operand, point) for operand in node.operands]
                 for index, (_, result) in results.items():
@@ -144,13 +145,16 @@ class _StatementEmitter:
     def _emitter(self, kernel: Kernel, carried: Mapping[Node, Value] = {}) -> PointEmitter:
         b = self._b
 
-        def require(small: Index, large: Index, message: str) -> None:
+        def require(span: Range, half: Range, message: str) -> None:
             def make() -> Value:
                 control.require(b, holds, message)
                 return holds
 
             with b.inside(self._checks):
-                holds = small.emit(b) <= large.emit(b)
+                if half.starts:
+                    holds = span.start(b).emit(b) >= half.start(b).emit(b)
+                else:
+                    holds = span.stop(b).emit(b) <= half.stop(b).emit(b)
                 for range_ in kernel.box.values():
                     if not range_.is_filled:
                         holds |= range_.stop(b).emit(b) <= range_.start(b).emit(b)
@@ -172,7 +176,7 @@ class _StatementEmitter:
         for dim in in_memory_order(box):
             index, start, stop = b.value(INDEX, dim.value), box[dim].start(b), box[dim].stop(b)
             domain.append((index, stop - start))
-            point[dim] = Coordinate(start + Index.of(index), (start, stop), box[dim].is_guess)
+            point[dim] = Coordinate(start + Index.of(index), box[dim])
         with control.parallel_over(b, domain):
             yield point
 

@@ -149,6 +149,10 @@ class Plan:
                 with b.at(node.location):
                     self._visit(node)
         self.stored = dict(reversed(self.stored.items()))
+        # Here all later code sees the bounds, including the checks that come before the maps.
+        for kernel in (*self.stored.values(), *self.outputs):
+            for range_ in kernel.box.values():
+                range_.start(b), range_.stop(b)
 
     def _add_output(self, assignment: Assignment) -> None:
         box = assignment.box

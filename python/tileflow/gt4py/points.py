@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import reduce
 from operator import and_
 
 from gt4py.next.common import Dimension
 
 from tileflow.gt4py import arithmetic, graph
-from tileflow.gt4py.boxes import is_at_most
+from tileflow.gt4py.boxes import Range
 from tileflow.gt4py.fields import Field
 from tileflow.gt4py.graph import Node
 from tileflow.gt4py.planning import Kernel, Plan, Site
 from tileflow.mlir import control
 from tileflow.mlir.builder import Block, Builder, Value
 from tileflow.mlir.casts import convert, to_index, to_scalar
-from tileflow.mlir.index import ZERO, Index
+from tileflow.mlir.index import Index
 
 
 @dataclass(frozen=True)
@@ -25,20 +25,17 @@ class Coordinate:
     """The index of a point along one dimension."""
 
     index: Index
-    #: The start and stop of all its values, as the host knows them; None if it comes from data.
-    span: tuple[Index, Index] | None
-    #: The kernel may cover points that nothing uses, and at which an arm's fields have ended.
-    is_guess: bool = False
+    #: All its values, as the host knows them; None if it comes from data.
+    span: Range | None
 
     def __add__(self, distance: int) -> Coordinate:
-        span = self.span and (self.span[0] + distance, self.span[1] + distance)
-        return replace(self, index=self.index + distance, span=span)
+        return Coordinate(self.index + distance, self.span and self.span + distance)
 
 
 type Point = Mapping[Dimension, Coordinate]
 
-type Require = Callable[[Index, Index, str], None]
-"""Has the host check that one index is at most another, or else fail with the message."""
+type Require = Callable[[Range, Range, str], None]
+"""Has the host check that a span lies in a range with one bound, or else fail with a message."""
 
 
 @dataclass
@@ -117,7 +114,7 @@ class PointEmitter:
                 return self._branch(node, point, frame)
             case graph.Slot(dim, index):
                 slot = Index.of(index)
-                moved = {**point, dim: Coordinate(slot, (slot, slot + 1))}
+                moved = {**point, dim: Coordinate(slot, Range((slot,), (slot + 1,)))}
                 return self.value(operands[0], moved, frame)
             case graph.Shift(dim, source, distance):
                 moved = {**point, dim: point[source] + distance}
@@ -140,43 +137,30 @@ class PointEmitter:
     def _load(self, source: Field, point: Point, frame: _Frame) -> Value:
         """Reads an element. One that a table or an offset has put outside the field reads as 0."""
         b, array = self._b, source.array
-        axes = zip(source.dims, source.origin, array.shape, strict=True)
-        position: list[Index] = []
-        tested: list[tuple[Index, Index]] = []
-        spanned: list[tuple[Index, Index, Index, Index]] = []
-        for dim, origin, size in axes:
+        position = [point[dim].index - i for dim, i in zip(source.dims, source.origin, strict=True)]
+        tests: list[Value] = []
+        unproven: list[tuple[Dimension, Range]] = []
+        for dim, origin, size in zip(source.dims, source.origin, array.shape, strict=True):
             here = point[dim]
-            position.append(here.index - origin)
-            if here.span is None:
-                tested += [(ZERO, position[-1]), (position[-1] + 1, size)]
-                continue
-            start, stop = (bound - origin for bound in here.span)
-            for small, large, least, most in [
-                (ZERO, position[-1], ZERO, start),
-                (position[-1] + 1, size, stop, size),
-            ]:
-                if is_at_most(least, most):
+            for half in Range(starts=(origin,)), Range(stops=(origin + size,)):
+                if here.span and half.covers(here.span):
                     continue
-                if here.is_guess and frame.is_conditional:
-                    tested.append((small, large))
+                if here.span is None or (here.span.is_guess and frame.is_conditional):
+                    tests.append(_is_in(b, here.index - origin, half + -origin))
                 else:
-                    spanned.append((small, large, least, most))
-        if not tested:
+                    unproven.append((dim, half))
+        if not tests:
             return array.read(position)
 
         # Behind a test, the other subscripts would have to be checked at each point. Where they
-        # are sure to be used, the host checks them, and the test tells the compiler so.
-        if not frame.is_conditional:
-            for small, large, least, most in spanned:
-                self._require(least, most, f"an index is out of range for '{array.root.label}'")
-                tested.append((small, large))
-        is_inside = reduce(and_, [self._at_most(small, large) for small, large in tested])
+        # are sure to be used, the host checks them, and a second test tells the compiler so.
+        for dim, half in () if frame.is_conditional else unproven:
+            here, origin = point[dim], source.origin[source.dims.index(dim)]
+            assert here.span is not None
+            self._require(here.span, half, f"an index is out of range for '{array.root.label}'")
+            tests.append(_is_in(b, here.index - origin, half + -origin))
         zero = b.constant(0, array.dtype)
-        return control.choose(b, is_inside, lambda: array.read(position), lambda: zero)
-
-    def _at_most(self, small: Index, large: Index) -> Value:
-        b = self._b
-        return large.emit(b) >= 0 if small == ZERO else (small - 1).emit(b) < large.emit(b)
+        return control.choose(b, reduce(and_, tests), lambda: array.read(position), lambda: zero)
 
     def _branch(self, node: Node, point: Point, frame: _Frame) -> Value:
         b, condition = self._b, node.operands[0]
@@ -211,3 +195,8 @@ class PointEmitter:
             if is_independent and other.branches.isdisjoint([*group, *self._open]):
                 group.append(other)
         return group
+
+
+def _is_in(b: Builder, index: Index, half: Range) -> Value:
+    value = index.emit(b)
+    return value >= half.start(b).emit(b) if half.starts else value < half.stop(b).emit(b)
