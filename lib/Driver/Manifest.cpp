@@ -4,6 +4,7 @@
 
 #include "TileFlow/Analysis/Arguments.h"
 #include "TileFlow/Analysis/Contiguity.h"
+#include "TileFlow/Dialect/Dataflow/Exchanges.h"
 #include "TileFlow/Dialect/Tile/Tile.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
@@ -141,6 +142,7 @@ LogicalResult Manifest::describeArguments(ModuleOp module) {
                      {"role", has(df::kResultAttr)   ? "result"
                               : has(df::kSymbolAttr) ? "symbol"
                                                      : "positional"},
+                     {"handler", has(df::kHandlerAttr)},
                      {"used", !argument.use_empty()},
                      {"shape", nullptr},
                      {"written", false},

@@ -22,6 +22,8 @@ using namespace mlir::tileflow;
 static void canonicalize(OpPassManager &passes) {
   passes.addPass(createVerifyProgramPass());
   OpPassManager &program = passes.nest<func::FuncOp>();
+  // Before any folding, whose results differ from rank to rank.
+  program.addPass(createPlaceExchangesPass());
   program.addPass(createCanonicalizerPass());
   program.addPass(createSplitLiveRangesPass({/*arguments=*/false}));
   program.addPass(createPromoteScalarsPass());
@@ -75,6 +77,8 @@ static void optimize(OpPassManager &program, bool gpu) {
   program.addPass(createPromoteScalarsPass());
   addSimplification(program);
   program.addPass(createSinkReadsPass());
+  // Before independent maps merge, after which all would have to wait.
+  program.addPass(createOverlapExchangesPass());
   program.addPass(createFusePass());
   program.addPass(createSinkLoopsPass());
   program.addPass(createFusePass());

@@ -3,6 +3,7 @@ find_package(Threads REQUIRED)
 add_library(TileFlowRuntime SHARED
   BFloat16.cpp
   Call.cpp
+  Exchanges.cpp
   HostCall.cpp
   Runtime.cpp
   CPU/CPUCall.cpp

@@ -50,6 +50,9 @@ struct TileFlowCall {
   /// on which a library must queue its work. The device is -1 on cpu and sim.
   virtual Status prepareLibraryCall(void **stream, int32_t *device) = 0;
 
+  /// Whether the caller records the work as a graph, so that none of it runs.
+  virtual bool isCaptured() { return false; }
+
 protected:
   /// Issues the launches that the target has held back. It precedes
   /// returnBlock.

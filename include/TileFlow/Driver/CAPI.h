@@ -45,6 +45,7 @@ typedef struct TileFlowReply TileFlowReply;
 ///      "strides": [null, 1],   strides that the type fixes, in elements
 ///      "contiguous": false,    the type demands a dense row-major array
 ///      "unit_dim": 1,          the dimension expected to have stride 1
+///      "handler": false,       an int64 that points to a TileFlowHandler
 ///      "used": true,           false if the program has no use for it
 ///      "written": false,
 ///      "needs_contents": true, false if no old element is read or survives

@@ -25,6 +25,8 @@ typedef enum TileFlowStatus {
   TILEFLOW_DEVICE_FAILED = 2,
   /// The simulator found a fault in a kernel.
   TILEFLOW_SIMULATION_FAILED = 3,
+  /// A halo handler failed, or could not be called.
+  TILEFLOW_EXCHANGE_FAILED = 4,
 } TileFlowStatus;
 
 /// The state of one call of a program: target, device, stream and workspace.
@@ -196,7 +198,8 @@ TILEFLOW_API int32_t tileflow_count_clusters(TileFlowCall *call,
 /// that repeats an earlier one in every bit of its parameters is replayed as a
 /// CUDA graph. A launch that the driver refuses fails whichever function issues
 /// it. Nothing is recorded if the stream is being captured, or if the
-/// environment has TILEFLOW_GRAPHS=0.
+/// environment has TILEFLOW_GRAPHS=0. A program marked `df.replay` also calls
+/// this on entry.
 TILEFLOW_API int32_t tileflow_end_iteration(TileFlowCall *call);
 
 /// Takes 256-byte-aligned workspace. `bytes` may be 0, and is negative if the

@@ -143,6 +143,31 @@ def HoistInvariantsPass : ProgramPass<"df-hoist-invariants"> {
 }
 
 //===----------------------------------------------------------------------===//
+// Halos
+//===----------------------------------------------------------------------===//
+
+def PlaceExchangesPass : ProgramPass<"df-place-exchanges"> {
+  let summary = "Add the halo exchanges that are needed, and drop the others";
+  let description = [{
+    Tracks whether each `df.halo` is current. Any write makes it stale, and a
+    read needs it unless the read stays below a symbolic `owned`, or its value
+    reaches only the same point of other arrays with that halo. A new exchange
+    takes along the handler's other stale arrays that will be needed. No decision
+    rests on the values of sizes, which differ between ranks. A program that
+    declares no halo is left as it is.
+  }];
+}
+
+def OverlapExchangesPass : ProgramPass<"df-overlap-exchanges"> {
+  let summary = "Move work that needs no halo between an exchange and its wait";
+  let description = [{
+    Each start moves up, and each wait down, past the work that is independent
+    of its arrays or only reads their owned points. Neither passes another start
+    or wait, so no more exchanges are open at once than before.
+  }];
+}
+
+//===----------------------------------------------------------------------===//
 // Fusion
 //===----------------------------------------------------------------------===//
 

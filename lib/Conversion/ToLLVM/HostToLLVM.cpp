@@ -1,5 +1,6 @@
 //===- HostToLLVM.cpp - The program as calls of the runtime ---------------===//
 
+#include "ExchangeCalls.h"
 #include "LibraryCalls.h"
 #include "Lowering.h"
 
@@ -301,8 +302,14 @@ SmallVector<Value> HostLowering::markIterations(func::FuncOp program) {
     if (auto loop = launch->getParentOfType<LoopLikeOpInterface>())
       loops.insert(loop);
   });
-  return llvm::map_to_vector(loops, [&](Operation *loop) {
-    builder.moveTo(loop->getRegions().back().front().getTerminator());
+  SmallVector<Operation *> ends;
+  // The first mark starts the recording, so one on entry covers the whole call.
+  if (program->hasAttr(df::kReplayAttr))
+    ends.push_back(&program.front().front());
+  for (Operation *loop : loops)
+    ends.push_back(loop->getRegions().back().front().getTerminator());
+  return llvm::map_to_vector(ends, [&](Operation *end) {
+    builder.moveTo(end);
     return callRuntime("tileflow_end_iteration", {});
   });
 }
@@ -319,6 +326,7 @@ LogicalResult HostLowering::lower(func::FuncOp program) {
       builder.getInt(1));
   SmallVector<Value> arguments =
       unpackArguments(program.getArgumentTypes(), entry.getArgument(1));
+  ExchangeLowering exchanges(program);
   SmallVector<Value> iterationEnds;
   if (target == Target::Cuda)
     iterationEnds = markIterations(program);
@@ -340,6 +348,13 @@ LogicalResult HostLowering::lower(func::FuncOp program) {
     returnOnFailure(end);
   }
 
+  auto describeArray = [&](Value array) { return describe(array); };
+  auto reserve = [&](int64_t slots) { return getScratch(slots); };
+  auto callOrReturn = [&](StringRef name, SmallVector<Value> operands) {
+    returnOnFailure(callRuntime(name, std::move(operands)));
+  };
+  HostServices host{describeArray, reserve, callOrReturn};
+
   // Splitting a block moves the ops after the split, so the last come first.
   SmallVector<Operation *> ops;
   entry.walk([&](Operation *op) { ops.push_back(op); });
@@ -353,15 +368,10 @@ LogicalResult HostLowering::lower(func::FuncOp program) {
               tile::CountClustersOp>([&](auto typed) {
           op->getResult(0).replaceAllUsesWith(lower(typed));
         })
-        .Case<df::GemmOp, df::CholeskyOp, df::SolveOp>([&](Operation *) {
-          lowerLibraryOp(builder, op,
-                         {[&](Value array) { return describe(array); },
-                          [&](int64_t slots) { return getScratch(slots); },
-                          [&](StringRef name, SmallVector<Value> operands) {
-                            returnOnFailure(
-                                callRuntime(name, std::move(operands)));
-                          }});
-        })
+        .Case<df::GemmOp, df::CholeskyOp, df::SolveOp>(
+            [&](Operation *) { lowerLibraryOp(builder, op, host); })
+        .Case<df::ExchangeStartOp, df::ExchangeWaitOp, df::ExchangeCompareOp>(
+            [&](auto typed) { exchanges.lower(builder, typed, host); })
         .Case([&](memref::DeallocOp release) {
           returnOnFailure(callRuntime("tileflow_release",
                                       {getAddress(release.getMemref())}));

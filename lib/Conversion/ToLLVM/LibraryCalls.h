@@ -9,7 +9,7 @@
 
 namespace mlir::tileflow {
 
-/// What lowering a library op needs of the host code around it.
+/// What lowering a library op or an exchange needs of the host code around it.
 struct HostServices {
   function_ref<MemRefDescriptor(Value array)> describe;
   /// Stack space for that many 8-byte slots.

@@ -2,6 +2,7 @@
 
 #include "TileFlow/Dialect/Combiner.h"
 #include "TileFlow/Dialect/Dataflow/Dataflow.h"
+#include "TileFlow/Dialect/Dataflow/Exchanges.h"
 #include "TileFlow/Dialect/Tile/Tile.h"
 
 #include "mlir/Dialect/Complex/IR/Complex.h"
@@ -101,6 +102,9 @@ LogicalResult DataflowDialect::verifyRegionArgAttribute(Operation *op, unsigned,
     return expect(!array, "on a scalar");
   if (name == kResultAttr)
     return expect(bool(array), "on an array");
+  if (name == kHandlerAttr)
+    return expect(function.getArgumentTypes()[position].isSignlessInteger(64),
+                  "on an i64");
   if (name == kUnitDimAttr)
     return expect(array && dim && dim.getValue().ult(array.getRank()),
                   "a dimension of an array");
@@ -390,5 +394,9 @@ void DataflowDialect::initialize() {
   addOperations<
 #define GET_OP_LIST
 #include "TileFlow/Dialect/Dataflow/DataflowOps.cpp.inc"
+      >();
+  addOperations<
+#define GET_OP_LIST
+#include "TileFlow/Dialect/Dataflow/ExchangeOps.cpp.inc"
       >();
 }

@@ -160,6 +160,8 @@ private:
     return issueDeferred();
   }
 
+  bool isCaptured() override { return isCapturing(stream); }
+
   /// May overtake pending launches, which use no block that has been returned.
   Status acquireBlock(size_t bytes, void **address) override {
     return device.allocate(bytes, stream, address);

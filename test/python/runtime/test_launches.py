@@ -113,6 +113,7 @@ ABI = native.open_library(
         "tileflow_launch_clusters": (*LAUNCH[:4], c_int64, c_int64, *LAUNCH[4:]),
         "tileflow_count_clusters": (c_int32, c_void_p, c_int64, c_void_p),
         "tileflow_end_iteration": (c_int32, c_void_p),
+        "tileflow_exchange_wait": (c_int32, c_void_p, c_void_p, c_int64),
         "tileflow_allocate": (c_int32, c_void_p, c_int64, c_void_p),
         "tileflow_release": (c_int32, c_void_p, c_void_p),
         "tileflow_fetch": (c_int32, c_void_p, c_void_p, c_void_p, c_int64),
@@ -389,6 +390,31 @@ def test_capture(host, cuda):
     host.run(program)
     with captured(cuda, host):
         assert host.start(program) == (3 * BATCH + 2, 0, 0)
+
+
+def test_launches_between_exchanges_are_issued_first_and_replayed(host, cuda):
+    @ctypes.CFUNCTYPE(c_void_p, c_void_p, c_int64, c_int32, c_void_p)
+    def wait(context, handle, device, stream):
+        value = c_uint64()
+        runtime.Stream(device, stream).copy(ctypes.addressof(value), host.cell, 8)
+        is_up_to_date.append(value.value == host.expected)
+
+    def program(value):
+        def body():
+            runtime.check(ABI.tileflow_end_iteration(host.call))
+            for part in range(2):
+                for _ in range(3):
+                    host.step(value + part)
+                runtime.check(ABI.tileflow_exchange_wait(host.call, handler, 0))
+
+        return body
+
+    is_up_to_date, handler = [], (c_void_p * 4)(None, *[ctypes.cast(wait, c_void_p)] * 3)
+    counts = [host.run(program(value)) for value in (0, 0, 2, 0)]
+    assert counts == [(6, 0, 0), (0, 2, 2), (6, 0, 0), (0, 0, 2)]
+    assert is_up_to_date == [True] * 8
+    with captured(cuda, host), pytest.raises(tileflow.ExecutionError, match="exchange halos"):
+        host.start(program(0))
 
 
 SHAPES = [(1, 0), (1, MAX_DYNAMIC), (2, 16), (3, 100_000), (8, 0), (11, 16), (16, MAX_DYNAMIC)]

@@ -12,6 +12,7 @@
 #include "ResidentCost.h"
 
 #include "TileFlow/Analysis/Contiguity.h"
+#include "TileFlow/Dialect/Dataflow/Exchanges.h"
 
 namespace mlir::tileflow {
 #define GEN_PASS_DEF_MAKERESIDENTPASS
@@ -39,6 +40,8 @@ static void removeProducts(Operation *loop) {
 /// Why a loop cannot run on the device; empty if it can.
 static std::string findObstacle(Operation *loop) {
   SmallVector<df::MapOp> kernels = getOutermostMaps(loop);
+  if (df::communicates(loop))
+    return "it exchanges halos";
   if (AccessSummary(loop).isOpaque())
     return "it calls a library";
   if (kernels.size() > kMaxKernels)
