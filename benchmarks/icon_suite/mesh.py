@@ -1,5 +1,6 @@
 """An icosahedral grid, as ICON4Py reads and decomposes it, and seeded fields on it."""
 
+import dataclasses
 import zlib
 from types import SimpleNamespace
 from typing import Any
@@ -49,16 +50,27 @@ class Mesh:
         )
         manager = _GridManager(self.generated, self.vertical)
         is_whole = ranks.is_single_rank()
+        # On the host, because ICON4Py's set-up walks some arrays element by element.
         manager(
-            allocator,
+            None,
             keep_skip_values=True,
             decomposer=(
                 decomposer.SingleNodeDecomposer() if is_whole else decomposer.MetisDecomposer()
             ),
             process_props=ranks,
         )
-        self.grid = manager.grid
-        self.decomposition = manager.decomposition_info.as_host()
+        tables = {name: self._moved(table) for name, table in manager.grid.connectivities.items()}
+        self.grid = dataclasses.replace(manager.grid, connectivities=tables)
+        self.decomposition = manager.decomposition_info
+
+    def _moved(self, table: gtx.Connectivity) -> gtx.Connectivity:
+        return gtx.as_connectivity(
+            table.domain.dims,
+            table.codomain,
+            table.ndarray,
+            skip_value=table.skip_value,
+            allocator=self.allocator,
+        )
 
     def field(self, axes: tuple[gtx.Dimension, ...], whole: np.ndarray) -> gtx.Field:
         """This rank's part of an array over the whole grid."""

@@ -79,8 +79,8 @@ def main(job: Job, folder: Path) -> None:
     _tell("ready", **case.facts)
     sys.stdin.readline()
     seconds, host_seconds = _time(case.call, wait)
-    rivals = [_time(rival, wait)[0] for rival in getattr(case, "rivals", ())]
-    best = min(rivals, default=None)
+    rival = min(getattr(case, "rivals", ()), key=lambda r: _timed(r, wait, 20), default=None)
+    best = rival and _time(rival, wait)[0]
     _tell("done", seconds=seconds, host_seconds=host_seconds, hand_written_seconds=best)
 
 

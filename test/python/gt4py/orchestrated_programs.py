@@ -81,3 +81,11 @@ def ring(reach=1):
 
 def smoothed(x, reach=1):
     return 0.5 * x + 0.25 * x[ring(reach)].sum(axis=1)
+
+
+def part_of_ring(rank, ranks):
+    """The cells that a rank holds, with its two halo cells last, and its table."""
+    owned = np.arange(CELLS).reshape(ranks, -1)[rank]
+    points = np.concatenate([owned, [owned[0] - 1, owned[-1] + 1]]) % CELLS
+    order = np.array([len(owned), *range(len(owned)), len(owned) + 1])
+    return points, np.stack([order[:-2], order[2:]], axis=1)

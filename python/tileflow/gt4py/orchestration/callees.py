@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from gt4py.next.ffront.decorator import FieldOperator
-from gt4py.next.otf import arguments, definitions
+from gt4py.next.otf import arguments, toolchain
 from gt4py.next.type_system import type_specifications as ts
 from gt4py.next.type_system import type_translation
 
@@ -91,7 +91,7 @@ class Callee:
         """Have GT4Py check the arguments' types, and lower the program for them."""
         types = tuple(map(_argument_type, ordered, self._declared.values()))
         args = arguments.CompileTimeArgs(types, {}, {}, None, {})
-        source = definitions.ConcreteProgramDef(data=self._pool.definition_stage, args=args)
+        source = toolchain.ConcreteArtifact(data=self._pool.definition_stage, args=args)
         return prepared.prepare_lowered(self._pool.backend.transforms(source), provider)
 
 

@@ -13,7 +13,8 @@ from typing import Any
 
 from gt4py.next.common import Dimension
 
-from tileflow import halo, ranks
+import tileflow.halo  # noqa: F401 (From now on, an uncaught error ends all ranks.)
+from tileflow import ranks
 from tileflow.errors import ArgumentError
 from tileflow.gt4py.orchestration import buffers, recording, watch
 from tileflow.gt4py.orchestration.marks import fields_in
@@ -55,7 +56,7 @@ class Halo:
     """
 
     dim: Dimension
-    handler: halo.Handler | Any
+    handler: Any
     owned: int
     _: KW_ONLY
     current: bool = False

@@ -23,8 +23,10 @@ from tileflow.gt4py.orchestration.recording import Recording, thread, unfinished
 
 type _Method = Callable[..., Any]
 
+_Field: Any = NdArrayField
+
 # They look at an array, but not at its elements.
-_DESCRIBERS = (NdArrayField.shape.fget.__code__, NdArrayField.dtype.func.__code__)
+_DESCRIBERS = (_Field.shape.fget.__code__, _Field.dtype.func.__code__)
 
 
 def _check_use(field: Any) -> None:
@@ -127,7 +129,7 @@ def install() -> None:
     for kind in (Program, FieldOperator):
         owner: Any = next(base for base in kind.__mro__ if "__call__" in vars(base))
         owner.__call__ = _wrap_call(owner.__call__)
-    NdArrayField.restrict = NdArrayField.__getitem__ = _wrap_restrict(NdArrayField.restrict)
-    NdArrayField._ndarray = _Guarded("_ndarray")
-    compute = NdArrayField.__gt_buffer_info__.func
-    NdArrayField.__gt_buffer_info__ = _Guarded("__gt_buffer_info__", compute)
+    _Field.restrict = _Field.__getitem__ = _wrap_restrict(_Field.restrict)
+    _Field._ndarray = _Guarded("_ndarray")
+    compute = _Field.__gt_buffer_info__.func
+    _Field.__gt_buffer_info__ = _Guarded("__gt_buffer_info__", compute)

@@ -116,7 +116,9 @@ class Recording:
         for step in reversed(self.steps) if touched else ():
             if isinstance(step, Start) and touched.intersection(step.arrays):
                 return "its halo exchange"
-            for label, number, writes in step.fields() if isinstance(step, Call) else ():
+            if not isinstance(step, Call):
+                continue
+            for label, number, writes in step.fields():
                 if number in touched and (writes or not only_reads):
                     verb = "writes" if writes else "reads"
                     return f"'{step.program.name}', which {verb} it as '{label}',"
@@ -158,7 +160,7 @@ class Recording:
             )
         ordered = callee.in_order(args, kwargs)
         leaves, is_static = callee.leaves(ordered)
-        types: list[Hashable] = [self._table_types(provider)]
+        types: list[object] = [self._table_types(provider)]
         operands: list[Operand] = []
         scalars = []
         for leaf, static in zip(leaves, is_static, strict=True):

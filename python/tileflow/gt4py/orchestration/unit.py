@@ -86,7 +86,7 @@ class _Writer:
         starts = [step for step in trace.steps if isinstance(step, Start)]
         self._handlers = [
             self._function.add_handler(self._unique("halo"), _HANDLERS)
-            for _ in {user.handler for user in (*starts, *trace.regions)}
+            for _ in {start.handler for start in starts} | {r.handler for r in trace.regions}
         ]
 
     def text(self) -> str:

@@ -17,7 +17,7 @@ import threading
 import types
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -33,6 +33,11 @@ _COLLECTIONS = (tuple, list, set, frozenset, deque)
 _SLOTS = (types.MemberDescriptorType, type(Span.start))
 _DEPTH = 3
 _LINE = sys.monitoring.events.LINE
+
+
+def _by_type[**P, R](function: Callable[P, R]) -> Callable[P, R]:
+    """`functools.cache`, with the signature kept: mypy doubts that a class can be hashed."""
+    return cast("Callable[P, R]", functools.cache(function))
 
 
 class _Item(NamedTuple):
@@ -132,18 +137,17 @@ def _watch_class(kind: type) -> None:
     for base in kind.__mro__:
         if not recording.is_library(base.__module__):
             for member in tuple(vars(base).values()):
-                for name in ("fget", "fset", "func", "__func__"):
-                    _visit_if_function(getattr(member, name, None) if _wraps(member) else None)
-                _visit_if_function(member)
+                _visit_all(_functions_of(member), None, _DEPTH)
 
 
-def _wraps(member: object) -> bool:
-    return isinstance(member, property | functools.cached_property | staticmethod | classmethod)
-
-
-def _visit_if_function(member: object) -> None:
-    if isinstance(member, types.FunctionType):
-        _watch_function(member)
+def _functions_of(member: object) -> Sequence[object]:
+    if isinstance(member, property):
+        return member.fget, member.fset
+    if isinstance(member, functools.cached_property):
+        return (member.func,)
+    if isinstance(member, staticmethod | classmethod):
+        return (member.__func__,)
+    return (member,) if inspect.isroutine(member) else ()
 
 
 def span_of(array: Any) -> Span:
@@ -174,7 +178,7 @@ def _visit_partial(bound: functools.partial[Any], path: _Path | None, depth: int
         _visit_all((bound.func, *bound.args, *bound.keywords.values()), path, depth)
 
 
-@functools.cache
+@_by_type
 def _visitor(kind: type) -> _Visitor | None:
     """What to do on meeting a value of this type, besides watching the type's methods."""
     _watch_class(kind)
@@ -200,7 +204,7 @@ def _visit(value: Any, path: _Path | None, depth: int) -> None:
         visit(value, path, depth)
 
 
-@functools.cache
+@_by_type
 def _reader(kind: type, link: str | _Item) -> Callable[[Any], Any] | None:
     """How to follow a link from a value of this type. None if that would take running code."""
     if _visitor(kind) is _visit_array:
@@ -209,6 +213,8 @@ def _reader(kind: type, link: str | _Item) -> Callable[[Any], Any] | None:
         if kind in (tuple, list):
             return lambda v: v[link.key] if link.key in range(-len(v), len(v)) else None
         return (lambda v: v.get(link.key)) if kind is dict else None
+    if issubclass(kind, type):
+        return lambda v: _stored(v, link)
     member = inspect.getattr_static(kind, link, None)
     if hasattr(type(member), "__set__") or inspect.isroutine(member):
         if isinstance(member, _SLOTS):
@@ -221,6 +227,7 @@ def _reader(kind: type, link: str | _Item) -> Callable[[Any], Any] | None:
 
 
 def _stored(kind: type, name: str) -> Any:
+    _watch_class(kind)
     return next((vars(base)[name] for base in kind.__mro__ if name in vars(base)), None)
 
 
