@@ -195,7 +195,9 @@ LogicalResult Placer::adopt(df::ExchangeStartOp start) {
   for (Operation *op = start; op != program; op = op->getParentOp())
     collective.insert(op->getParentOp());
   SmallVector<int64_t> dims;
-  for (auto [position, array] : llvm::enumerate(start.getArrays())) {
+  // A copy, because adding `owned` moves the operands.
+  SmallVector<Value> arrays = start.getArrays();
+  for (auto [position, array] : llvm::enumerate(arrays)) {
     df::HaloOp halo = getHalo(array);
     dims.push_back(halo ? int64_t(halo.getDim()) : start.getDim(position));
     if (!halo)
