@@ -23,11 +23,6 @@ namespace mlir::tileflow {
 using namespace mlir;
 using namespace mlir::tileflow;
 
-static int64_t knob(const char *name, int64_t fallback) {
-  const char *text = getenv(name);
-  return text ? atoll(text) : fallback;
-}
-
 namespace {
 struct Blocking {
   /// The columns of a block, and the levels that it has in flight.
@@ -70,8 +65,7 @@ void Hoister::hoistFrom(Block &block) {
     if (!isShared(&op))
       continue;
     if (auto read = dyn_cast<df::ReadOp>(op)) {
-      if (summary.writes(read.getArray()) ||
-          registers >= knob("TF_HELD", kMaxHeldRegisters))
+      if (summary.writes(read.getArray()) || registers >= kMaxHeldRegisters)
         continue;
       registers += countRegisters(read.getType());
       read->moveBefore(levels);
@@ -142,26 +136,12 @@ static void blockLevels(df::MapOp kernel, BlockArgument level,
   levels.setWidths(ArrayRef(blocking.levels));
 
   auto order = llvm::to_vector(llvm::seq(kernel.getRank()));
-  if (knob("TF_ORDER", 1))
-    std::rotate(order.begin() + level.getArgNumber(),
-                order.begin() + level.getArgNumber() + 1, order.end());
+  std::rotate(order.begin() + level.getArgNumber(),
+              order.begin() + level.getArgNumber() + 1, order.end());
   kernel.setWidths(llvm::map_to_vector(order, [&](unsigned position) {
     return position == column.getArgNumber() ? blocking.columns : 1;
   }));
   permuteIndices(kernel, order);
-  if (knob("TF_OCC", 0))
-    kernel->setAttr(
-        df::kBlockAttr,
-        host.getDictionaryAttr(
-            {host.getNamedAttr("occupancy",
-                               host.getI64IntegerAttr(knob("TF_OCC", 0))),
-             host.getNamedAttr(
-                 "warps", host.getI64IntegerAttr(blocking.columns / 32))}));
-  else if (blocking.columns > 128)
-    kernel->setAttr(
-        df::kBlockAttr,
-        host.getDictionaryAttr({host.getNamedAttr(
-            "warps", host.getI64IntegerAttr(blocking.columns / 32))}));
   Hoister(levels).hoistFrom(*levels.getBody());
   delayWrites(*levels.getBody());
 }
@@ -179,16 +159,15 @@ static BlockArgument findLevelToBlock(df::MapOp kernel) {
 static Blocking chooseBlocking(df::MapOp kernel, BlockArgument level,
                                bool gpu) {
   if (!gpu)
-    return {knob("TF_COLUMNS", 8), 1, knob("TF_BLOCKS", 1 << 30),
-            knob("TF_LEAST", 8)};
+    return {/*columns=*/8, /*levels=*/1, /*wantedBlocks=*/1 << 30,
+            /*leastLevels=*/8};
   // A light body takes several levels at once, to have enough loads in flight.
   int64_t reads = 0;
   kernel.walk(
       [&](df::ReadOp read) { reads += variesWith(read.getResult(), level); });
-  int64_t levels = llvm::bit_floor<uint64_t>(
-      std::clamp<int64_t>(knob("TF_LOADS", 24) / reads, 1, 4));
-  return {knob("TF_COLUMNS", 128), levels, knob("TF_BLOCKS", 8192),
-          knob("TF_LEAST", 8)};
+  int64_t levels =
+      llvm::bit_floor<uint64_t>(std::clamp<int64_t>(24 / reads, 1, 4));
+  return {/*columns=*/128, levels, /*wantedBlocks=*/8192, /*leastLevels=*/8};
 }
 
 namespace {
@@ -196,8 +175,6 @@ struct BlockLevels : tileflow::impl::BlockLevelsPassBase<BlockLevels> {
   using Base::Base;
 
   void runOnOperation() override {
-    if (knob("TF_OFF", 0))
-      return;
     for (df::MapOp kernel : getOutermostMaps(getOperation()))
       if (BlockArgument level = findLevelToBlock(kernel))
         blockLevels(kernel, level, chooseBlocking(kernel, level, gpu));
