@@ -5,7 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from gt4py.next import backend, custom_layout_allocators as allocators
+from gt4py.next import backend
+from gt4py.next import custom_layout_allocators as allocators
 
 from tileflow.gt4py.calls import CompiledProgram
 from tileflow.gt4py.prepared import PreparedProgram, prepare_lowered

@@ -53,7 +53,7 @@ class Statement:
 def _each(function: _Function, *trees: Any) -> Any:
     """Applies `function` to the elements of tuples of one structure."""
     if isinstance(trees[0], tuple):
-        return tuple([_each(function, *branches) for branches in zip(*trees, strict=True)])  # noqa: C409
+        return tuple([_each(function, *branches) for branches in zip(*trees, strict=True)])
     return function(*trees)
 
 
@@ -228,7 +228,8 @@ class Interpreter:
 
     def _on_scan(self, step: _Function, is_forward: Node, initial: Tree[Node]) -> _Function:
         def call(*inputs: Tree[Node]) -> Any:
-            axis, fields = self._program.scan_axis, list(leaves(inputs))
+            axis = self._program.scan_axis
+            fields = [field for tree in inputs for field in leaves(tree)]
             assert axis is not None
             if any(field.local_dims for field in fields):
                 raise self._b.error("a scan cannot take a field that has a local dimension")

@@ -129,7 +129,7 @@ def prepare_lowered(lowered: Any, offset_provider: Mapping[str, Any]) -> Prepare
     parameters = {str(p.id): _type_of(type_, f"{location}: '{p.id}'") for p, type_ in given}
 
     named = {offset.value for offset in _nodes(gtir, itir.OffsetLiteral)}
-    fields = [t for t in leaves(tuple(parameters.values())) if isinstance(t, FieldType)]
+    fields = [t for kind in parameters.values() for t in leaves(kind) if isinstance(t, FieldType)]
     dims = {dim.value for field in fields for dim in field.dims}
     dims |= {axis.value for axis in _nodes(gtir, itir.AxisLiteral)}
     offered = {
@@ -141,8 +141,8 @@ def prepare_lowered(lowered: Any, offset_provider: Mapping[str, Any]) -> Prepare
     tables = {n: t for n, t in offered.items() if n in named or t.field.dims[1].value in dims}
 
     paths = {name: _paths((name,), type_) for name, type_ in parameters.items()}
-    targets = tuple(_select(statement.target, paths) for statement in _nodes(gtir, itir.SetAt))
-    written = frozenset(leaf.path for leaf in leaves(targets))
+    targets = (_select(statement.target, paths) for statement in _nodes(gtir, itir.SetAt))
+    written = frozenset(leaf.path for target in targets for leaf in leaves(target))
     return PreparedProgram(gtir, location, parameters, tables, written, lowered.args.column_axis)
 
 
