@@ -25,6 +25,8 @@ static std::unique_ptr<llvm::TargetMachine> createHostMachine() {
   auto host = llvm::cantFail(orc::JITTargetMachineBuilder::detectHost());
   host.setRelocationModel(llvm::Reloc::PIC_)
       .setCodeModel(llvm::CodeModel::Small);
+  // Their conversions to bfloat16 flush subnormal numbers to zero.
+  host.addFeatures({"-avx512bf16", "-avxneconvert"});
   return llvm::cantFail(host.createTargetMachine());
 }
 
