@@ -156,10 +156,12 @@ class _FusedLinearJSD(Implementation):
         _, _, input_slope, weight_slope = self.allocate(*args)
 
         chunks = _chunks(len(x), len(weight))
-        logits = x.new_empty((2, len(x[chunks[0]]), len(weight)), dtype=torch.float32)
+        # Allocated apart, so that rows of any length start alike, as the row variants need.
+        shape = len(x[chunks[0]]), len(weight)
+        logits = [x.new_empty(shape, dtype=torch.float32) for _ in range(2)]
         parts: list[Any] = []
         for chunk in chunks:
-            student, teacher = logits[:, : len(x[chunk])]
+            student, teacher = (each[: len(x[chunk])] for each in logits)
             product.run("MH,VH->MV", x[chunk], weight, student, False)
             product.run("MH,VH->MV", teacher_x[chunk], teacher_weight, teacher, False)
             own_labels = None if labels is None else labels[chunk]

@@ -156,6 +156,20 @@ def test_the_target_is_read_at_each_call(monkeypatch):
     assert sum(t.stores.bytes for t in tileflow.sim_traffic().values()) == x.nbytes
 
 
+def test_odd_logits_are_kept_by_a_row_variant(monkeypatch):
+    monkeypatch.setenv("TILEFLOW_TARGET", "sim")
+    run, launched = linear.logits_jsd.run, []
+
+    def noting(*args):
+        results = run(*args)
+        launched.extend(tileflow.sim_traffic())
+        return results
+
+    monkeypatch.setattr(linear.logits_jsd, "run", noting)
+    ops.fused_linear_jsd(*eager.arguments("fused_linear_jsd", (3, 131), F32, "cpu"))
+    assert launched == ["logits_jsd_0_short"]
+
+
 def test_products_call_cublas_on_the_weights_themselves(monkeypatch):
     monkeypatch.setenv("TILEFLOW_TARGET", "sim")
     half, single = torch.empty(0, 0, dtype=BF16), torch.empty(0, 0)
