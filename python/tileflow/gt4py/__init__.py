@@ -3,7 +3,7 @@
 A program passes through these modules in order:
 
 - `backends`, `prepared`: GT4Py's compile step, which keeps the GTIR and its types.
-- `calls`: the arguments of a call, and the function that takes them.
+- `calls`, `spans`: the arguments of a call, and the function that takes them.
 - `interpreter`, `graph`, `arithmetic`: from GTIR to a graph of fields.
 - `planning`, `boxes`: which fields get a map, and over which points.
 - `emission`, `points`: the maps, and their bodies.

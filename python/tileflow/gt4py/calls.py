@@ -8,10 +8,10 @@ kernels tests and subtractions, and few programs ever see a second form.
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from gt4py.next.common import DimensionKind
+from gt4py.next import common
 
 from tileflow.compiler import Source
 from tileflow.errors import ArgumentError
@@ -24,6 +24,7 @@ from tileflow.gt4py.prepared import (
     Tree,
     in_memory_order,
 )
+from tileflow.gt4py.spans import span_of
 from tileflow.mlir.function import Function, Role
 from tileflow.mlir.index import ZERO, Index
 from tileflow.mlir.types import INDEX, DType
@@ -68,10 +69,10 @@ class CompiledProgram:
             for name, type_ in prepared.parameters.items()
             for slot in self._slots_of(type_, name)
         ]
-        self._slots += [_Slot(f"{name}.table", t.field) for name, t in prepared.tables.items()]
+        self._slots += _table_slots(prepared.tables)
         self._fields = [i for i, slot in enumerate(self._slots) if isinstance(slot.type, FieldType)]
         self._is_flat = not any(isinstance(t, tuple) for t in prepared.parameters.values())
-        self._programs: dict[_Form, Program] = {}
+        self._programs: dict[Hashable, Program] = {}
         self._by_geometry: dict[Hashable, tuple[Program, list[int], list[int]]] = {}
 
     def _slots_of(self, type_: Tree[FieldType | DType], name: str, *path: int) -> Iterator[_Slot]:
@@ -84,8 +85,30 @@ class CompiledProgram:
 
     def __call__(self, *args: Any, offset_provider: Mapping[str, Any], **kwargs: Any) -> None:
         """Run the program."""
-        self.latest, arguments = self._bind([*args, *kwargs.values()], offset_provider)
-        self.latest(*arguments)
+        given = [*args, *kwargs.values()]
+        self.latest, arguments = self._bind(given.copy(), offset_provider)
+        try:
+            self.latest(*arguments)
+        except ArgumentError:
+            # Nothing has run. Looking for overlaps beforehand would slow every call.
+            if not (self.prepared.reads_first and (copies := self._copy_overlapped(given))):
+                raise
+            self.latest, arguments = self._bind(copies, offset_provider)
+            self.latest(*arguments)
+
+    def _copy_overlapped(self, given: Sequence[Any]) -> list[Any]:
+        """The arguments, with a copy of each input that overlaps an output; none if none does."""
+        values = _flatten(given)
+        spans = {i: span_of(values[i].ndarray) for i in self._fields if i < len(values)}
+        written = [span for i, span in spans.items() if self._slots[i].is_written]
+        overlapped = [
+            i
+            for i, span in spans.items()
+            if not self._slots[i].is_written and any(map(span.meets, written))
+        ]
+        for i in overlapped:
+            values[i] = common._field(values[i].ndarray.copy(order="K"), domain=values[i].domain)
+        return values if overlapped else []
 
     def native(self, *args: Any, offset_provider: Mapping[str, Any]) -> Program:
         """Compile the program for the form of these arguments, and run nothing."""
@@ -106,7 +129,7 @@ class CompiledProgram:
                 *[field.__gt_origin__ for field in fields],
                 *[dim.value for field in fields for dim in field.domain.dims],
                 *[array.shape for array in arrays],
-                *[(table.skip_value, table.codomain.value) for table in tables],
+                *[(t.skip_value, t.codomain.value, t.ndarray.dtype) for t in tables],
                 *_repeats(arrays),
             )
         except (AttributeError, LookupError):
@@ -123,8 +146,9 @@ class CompiledProgram:
         """GT4Py checks types only when it compiles, and knows a table only by its address."""
         where = f"{self.prepared.location}: {self.prepared.name}"
         for name, type_ in self.prepared.tables.items():
-            table = offset_provider.get(name)
-            if not hasattr(table, "skip_value") or TableType.of(table) != type_:
+            table: Any = offset_provider.get(name)
+            dims = hasattr(table, "skip_value") and (table.domain.dims, table.codomain)
+            if dims != (type_.field.dims, type_.codomain):
                 raise ArgumentError(f"{where} was compiled for another type of '{name}'")
         if len(given) != len(self._slots):
             raise ArgumentError(f"{where} got a tuple of another length than it declares")
@@ -141,13 +165,16 @@ class CompiledProgram:
     ) -> tuple[Program, list[int], list[int]]:
         self._check(given, offset_provider)
         form, origins = self._form_of(given)
-        if form not in self._programs:
-            source = Source(self._text(form, given).encode(), self.prepared.name)
-            self._programs[form] = Program(source, Options(self.target, None, None))
+        # A new table may have the address of one that GT4Py saw, and another width or skip value.
+        tables = {name: TableType.of(offset_provider[name]) for name in self.prepared.tables}
+        key = form, *tables.values()
+        if key not in self._programs:
+            source = Source(self._text(form, tables, given).encode(), self.prepared.name)
+            self._programs[key] = Program(source, Options(self.target, None, None))
         passed = [i for i, layout in enumerate(form) if layout is None or layout.slot == i]
         if len(self._by_geometry) >= _MAX_GEOMETRIES:
             self._by_geometry.clear()
-        known = self._by_geometry[geometry] = self._programs[form], passed, origins
+        known = self._by_geometry[geometry] = self._programs[key], passed, origins
         return known
 
     def _form_of(self, given: Sequence[Any]) -> tuple[_Form, list[int]]:
@@ -164,7 +191,7 @@ class CompiledProgram:
             first = next((j for j in fields if fields[j].ndarray is array), i)
             shape = tuple(
                 size
-                if dim.kind == DimensionKind.LOCAL
+                if dim.kind == common.DimensionKind.LOCAL
                 else sizes.setdefault((dim.value, size), f"{label}.{dim.value}.size")
                 for dim, size in zip(field.domain.dims, array.shape, strict=True)
             )
@@ -175,7 +202,8 @@ class CompiledProgram:
             form[i] = _Layout(first if id(array) in written else i, shape, origin)
         return tuple(form), origins
 
-    def _text(self, form: _Form, given: Sequence[Any]) -> str:
+    def _text(self, form: _Form, types: Mapping[str, TableType], given: Sequence[Any]) -> str:
+        slots = self._slots[: len(self._slots) - len(types)] + _table_slots(types)
         function = Function(self.prepared.name, self.prepared.location)
         symbols: dict[str, Index] = {}
 
@@ -187,7 +215,7 @@ class CompiledProgram:
             return symbols[term]
 
         values: list[Any] = []
-        for i, (slot, layout) in enumerate(zip(self._slots, form, strict=True)):
+        for i, (slot, layout) in enumerate(zip(slots, form, strict=True)):
             if not isinstance(slot.type, FieldType):
                 values.append(function.add_scalar(slot.label, slot.type, Role.POSITIONAL))
                 continue
@@ -206,8 +234,12 @@ class CompiledProgram:
         remaining = iter(values)
         arguments = {name: _nest(t, remaining) for name, t in self.prepared.parameters.items()}
         tables = dict(zip(self.prepared.tables, remaining, strict=True))
-        emit(function.builder, self.prepared, arguments, tables)
+        emit(function.builder, replace(self.prepared, tables=types), arguments, tables)
         return function.text()
+
+
+def _table_slots(tables: Mapping[str, TableType]) -> list[_Slot]:
+    return [_Slot(f"{name}.table", type_.field) for name, type_ in tables.items()]
 
 
 def _flatten(values: Sequence[Any]) -> list[Any]:

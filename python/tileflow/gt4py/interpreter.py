@@ -244,7 +244,8 @@ class Interpreter:
 
     def _table(self, name: str) -> Node:
         if name not in self._program.tables:
-            raise self._b.error(f"the offset provider has no connectivity '{name}'")
+            hint = "; a shift along one dimension is written as in a(K + 1)"
+            raise self._b.error(f"the offset provider has no connectivity '{name}'{hint}")
         return self._graph.read(self._tables[name])
 
     def _local_dim(self, node: Node) -> Dimension:
@@ -278,15 +279,26 @@ class Interpreter:
     def _on_list_get(self, index: Node, node: Node) -> Node:
         return self._graph.slot(node, self._local_dim(node), self._integer(index))
 
+    def _tables_along(self, node: Node, dim: Dimension) -> list[str]:
+        """The tables that `node` is read through along `dim`, or else the one that `dim` names."""
+        names = [name for name, t in self._program.tables.items() if dim in t.field.dims]
+        sources, pending = {node}, [node]
+        while pending:
+            new = {n for n in pending.pop().operands if dim in n.dims} - sources
+            sources |= new
+            pending += new
+        used = [name for name in names if self._table(name) in sources]
+        return used or [dim.value if dim.value in names or not names else names[0]]
+
     def _on_reduce(self, combine: _Function, identity: Node) -> _Function:
         def call(node: Node) -> Node:
             graph, dim = self._graph, self._local_dim(node)
-            names = [name for name, t in self._program.tables.items() if dim in t.field.dims]
-            name = dim.value if dim.value in names or not names else names[0]
-            table, type_ = self._table(name), self._program.tables[name]
-            if type_.skip_value is not None:
-                exists = graph.apply("not_eq", table, graph.uniform(type_.skip_value, table.dtype))
-                node = graph.choose(exists, node, identity, is_lazy=False)
+            for name in self._tables_along(node, dim):
+                table, type_ = self._table(name), self._program.tables[name]
+                if type_.skip_value is not None:
+                    skipped = graph.uniform(type_.skip_value, table.dtype)
+                    exists = graph.apply("not_eq", table, skipped)
+                    node = graph.choose(exists, node, identity, is_lazy=False)
             terms = [graph.slot(node, dim, slot) for slot in range(type_.neighbors)]
             return functools.reduce(combine, terms) if terms else identity
 

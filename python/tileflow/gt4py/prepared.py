@@ -91,6 +91,11 @@ class PreparedProgram:
         """The name of the user's function."""
         return str(self.gtir.id)
 
+    @property
+    def reads_first(self) -> bool:
+        """Whether it is one call of a field operator, which reads all before it writes."""
+        return [type(statement) for statement in self.gtir.body] == [itir.SetAt]
+
     @functools.cached_property
     def key(self) -> str:
         """A digest that is the same, in any process, for programs that emit the same text."""

@@ -12,6 +12,7 @@ import gt4py.next as gtx
 import numpy as np
 import pytest
 from grids import (
+    C2C,
     C2E,
     E2C,
     C2EDim,
@@ -233,7 +234,7 @@ def test_wrong_arguments_are_errors():
     with pytest.raises(tileflow.ArgumentError, match="'c' has dtype float32"):
         loaded(on.field([Cell, K], np.zeros((2, 4), np.float32)), out, offset_provider=tables)
     with pytest.raises(tileflow.ArgumentError, match="another type of 'E2C'"):
-        loaded(c, out, offset_provider={"E2C": on.table(E2C, [[0, -1]], skip_value=-1)})
+        loaded(c, out, offset_provider={"E2C": on.table(C2C, [[0, 1]])})
     with pytest.raises(tileflow.CompileError, match=r"py:\d+: .* no connectivity 'E2C'"):
         program(c, out, offset_provider={})
     with pytest.raises(tileflow.CompileError, match=r"py:\d+: there is no E2C\[1\]"):

@@ -3,7 +3,7 @@
 import gt4py.next as gtx
 import numpy as np
 import pytest
-from grids import C2C, C2E, E2C, C2EDim, Cell, CellLevels, Cells, Edge, Edges, K, Machine
+from grids import C2C, C2E, E2C, C2CDim, C2EDim, Cell, CellLevels, Cells, Edge, Edges, K, Machine
 from gt4py.next import neighbor_sum, where
 from gt4py.next.ffront.experimental import concat_where
 from numpy.testing import assert_array_equal
@@ -62,6 +62,37 @@ def test_the_output_is_also_read_through_a_table(on):
     a = on.field([Cell], [1, 2, 3])
     on.run(neighbour, a, out=a, tables={"C2C": on.table(C2C, [[1], [2], [0]])})
     assert_array_equal(a.asnumpy(), [2, 3, 1])
+
+
+def test_a_part_of_the_output_is_also_an_input(on):
+    a, tables = on.field([Cell], [1, 2, 3, 4]), {"C2C": on.table(C2C, [[3], [0], [1], [2]])}
+    on.run(neighbour, a, out=a, domain={Cell: (1, 4)}, tables=tables)
+    assert_array_equal(a.asnumpy(), [1, 1, 2, 3])
+
+
+Other = gtx.FieldOffset("Other", source=Cell, target=(Cell, C2CDim))
+
+
+@gtx.field_operator
+def two_sums(a: Cells) -> tuple[Cells, Cells]:
+    return neighbor_sum(a(Other) + 1.0, axis=C2CDim), neighbor_sum(a(C2C) + 1.0, axis=C2CDim)
+
+
+def test_tables_that_share_a_local_dimension_skip_their_own_neighbours(on):
+    out = on.field([Cell], [0]), on.field([Cell], [0])
+    tables = {"Other": on.table(Other, [[0, 1]], -1), "C2C": on.table(C2C, [[0, -1]], -1)}
+    on.run(two_sums, on.field([Cell], [5, 7]), out=out, tables=tables)
+    assert_array_equal([field.asnumpy() for field in out], [[14], [6]])
+
+
+def test_a_table_of_another_type_at_a_known_address(on):
+    program = sum_of_successors.with_backend(on.backend)
+    e, out, table = on.field([Edge], [5]), on.field([Cell], [0]), on.table(C2E, [[0]])
+    for row, skip_value, wanted in (([0], None, 6), ([0, 0], None, 12), ([0, -1], -1, 6)):
+        vars(table).clear()
+        vars(table).update(vars(on.table(C2E, [row], skip_value)))
+        program(e, out=out, offset_provider={"C2E": table})
+        assert_array_equal(out.asnumpy(), [wanted])
 
 
 @gtx.field_operator

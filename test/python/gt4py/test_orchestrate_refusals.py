@@ -5,6 +5,7 @@ import copy
 import functools
 import threading
 from dataclasses import dataclass
+from types import SimpleNamespace
 
 import gt4py.next as gtx
 import numpy as np
@@ -41,6 +42,8 @@ class Things:
         self.nested = [(self.y.ndarray,)]
         self.total = self.y.ndarray.sum
         self.bound = functools.partial(np.sum, self.y.ndarray)
+        self.flat = self.y.ndarray.flat
+        self.plain = SimpleNamespace(raw=self.y.ndarray)
         self.memory = memoryview(self.y.ndarray)
         _ = self.y.__gt_buffer_info__
 
@@ -77,6 +80,11 @@ USES = {
     "bound method": lambda t: t.total(),
     "partial": lambda t: t.bound(),
     "memoryview": lambda t: t.memory.tolist(),
+    "flat": lambda t: t.flat[0],
+    "getattr": lambda t: getattr(t.holder, "RAW".lower()).fill(0),
+    "vars": lambda t: [array.max() for array in vars(t.plain).values()],
+    "__dict__": lambda t: [array.max() for array in t.plain.__dict__.values()],
+    "copy of a holder": lambda t: copy.deepcopy(t.plain),
     "embedded program": lambda t: scale(t.y, 2.0, t.x),
     "embedded operator": lambda t: scaled(t.y, 2.0, out=t.x),
     "other backend": lambda t: scale.with_backend(gtx.gtfn_cpu)(t.y, 2.0, t.x),
@@ -187,6 +195,12 @@ def test_bad_arguments_of_a_program():
 def test_bad_options(options, message):
     with pytest.raises(tileflow.ArgumentError, match=message):
         tileflow.orchestrate(step.__wrapped__, **options)(Things())
+
+
+def test_a_scratch_field_cannot_begin_in_place():
+    run = tileflow.orchestrate(lambda t: cpu.scale(t, 2.0, t), scratch="t")
+    with pytest.raises(tileflow.ArgumentError, match="reads 'x' before anything writes it"):
+        run(cpu.zeros())
 
 
 def test_only_plain_functions_are_taken():

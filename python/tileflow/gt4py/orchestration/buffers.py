@@ -12,7 +12,7 @@ from gt4py.next.embedded.nd_array_field import NdArrayField
 
 from tileflow import arrays
 from tileflow.errors import ArgumentError
-from tileflow.views import View
+from tileflow.gt4py.spans import Span
 
 _MEMO = "_tileflow_placement"
 
@@ -47,22 +47,6 @@ _layout = functools.cache(Layout)
 _domain = functools.cache(Domain)
 
 
-class Span(NamedTuple):
-    """The addresses from an array's lowest byte to beyond its highest."""
-
-    start: int
-    stop: int
-
-    @staticmethod
-    def of(view: View) -> Span:
-        """Host and device share one space of addresses."""
-        return Span(view.address + view.span.start, view.address + view.span.stop)
-
-    def meets(self, other: Span) -> bool:
-        """Whether an address is in both."""
-        return max(self.start, other.start) < min(self.stop, other.stop)
-
-
 @dataclass(frozen=True, eq=False, slots=True)
 class Buffer:
     """The array of a field. Two with the same `identity` have the same elements."""
@@ -86,7 +70,7 @@ def is_field(value: object) -> bool:
 def buffer_of(field: Any) -> Buffer:
     """Describe one of GT4Py's `NdArrayField`s, which keeps the answer."""
     if not is_field(field):
-        raise ArgumentError(f"a {type(field).__name__} is given where a field of GT4Py is needed")
+        raise ArgumentError(f"a {type(field).__name__} is given where a field or number is needed")
     attributes = field.__dict__
     known: Buffer | None = attributes.get(_MEMO)
     if known is None or known.array is not attributes["_ndarray"]:

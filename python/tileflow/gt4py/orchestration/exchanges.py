@@ -19,6 +19,7 @@ from tileflow.errors import ArgumentError
 from tileflow.gt4py.orchestration import buffers, recording, watch
 from tileflow.gt4py.orchestration.marks import fields_in
 from tileflow.gt4py.orchestration.recording import ICON4PY_EXCHANGES, Recording, thread
+from tileflow.gt4py.spans import span_of
 
 
 class Exchange:
@@ -169,7 +170,7 @@ class _RuntimeHandler:
 
     def _field(self, array: Any) -> Any:
         """The array itself is a buffer, which a runtime takes too."""
-        span = watch.span_of(array)
+        span = span_of(array)
         for field in self._fields:
             buffer = buffers.buffer_of(field)
             if buffer.span == span and buffer.layout.shape == array.shape:

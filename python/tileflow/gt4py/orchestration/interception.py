@@ -20,6 +20,7 @@ from tileflow.errors import ArgumentError
 from tileflow.gt4py.orchestration import buffers, exchanges, recording, watch
 from tileflow.gt4py.orchestration.callees import Callee
 from tileflow.gt4py.orchestration.recording import Recording, thread, unfinished
+from tileflow.gt4py.spans import span_of
 
 type _Method = Callable[..., Any]
 
@@ -34,7 +35,7 @@ def _check_use(field: Any) -> None:
         span = buffers.buffer_of(field).span
     except ArgumentError:
         # A broadcast field, which no program takes, can still show the memory of one.
-        span = watch.span_of(field.__dict__["_ndarray"])
+        span = span_of(field.__dict__["_ndarray"])
     recording.check_use(span, "the data of a field is used")
 
 

@@ -15,9 +15,10 @@ import numpy as np
 
 from tileflow.errors import ArgumentError, CompileError, Error
 from tileflow.gt4py.orchestration import buffers, callees
-from tileflow.gt4py.orchestration.buffers import Buffer, Domain, Span
+from tileflow.gt4py.orchestration.buffers import Buffer, Domain
 from tileflow.gt4py.orchestration.callees import Callee, TableTypes
 from tileflow.gt4py.orchestration.trace import Call, Operand, Region, Start, Step, Trace, Wait
+from tileflow.gt4py.spans import Span
 from tileflow.mlir.builder import Location
 
 ICON4PY_EXCHANGES = "icon4py.model.common.decomposition.definitions"

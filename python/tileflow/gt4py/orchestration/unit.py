@@ -44,12 +44,14 @@ class _Arrays:
                 shared.update(step.arrays)
             elif isinstance(step, Call):
                 written: set[int] = set()
+                inputs: set[int] = set()
                 for label, number, writes in step.fields():
                     self.labels.setdefault(self.whole(number), label)
                     is_filled.setdefault(self.whole(number), False)
-                    written |= {self.whole(number)} if writes else set()
+                    (written if writes else inputs).add(self.whole(number))
+                filled_first = written - inputs if step.program.reads_first else written
                 for number in is_filled.keys() & trace.scratch:
-                    if not (is_filled[number] or number in written):
+                    if not (is_filled[number] or number in filled_first):
                         raise ArgumentError(
                             f"{location}: '{step.program.name}' reads '{self.labels[number]}' "
                             "before anything writes it, so that field cannot be scratch"

@@ -8,10 +8,13 @@ Whatever function or class it names is watched in turn, unless it is a library's
 from __future__ import annotations
 
 import contextlib
+import copy
+import dataclasses
 import dis
 import functools
 import inspect
 import logging
+import pickle
 import sys
 import threading
 import types
@@ -21,16 +24,24 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from tileflow import arrays
 from tileflow.errors import ExecutionError
 from tileflow.gt4py.orchestration import recording
-from tileflow.gt4py.orchestration.buffers import Span
+from tileflow.gt4py.orchestration.buffers import is_field
 from tileflow.gt4py.orchestration.callees import Callee
 from tileflow.gt4py.orchestration.recording import thread, unfinished
+from tileflow.gt4py.spans import Span, span_of
 
 _METADATA = {"shape", "dtype", "ndim", "size", "strides", "itemsize", "nbytes", "device"}
 _COLLECTIONS = (tuple, list, set, frozenset, deque)
 _SLOTS = (types.MemberDescriptorType, type(Span.start))
+# These reach attributes that the line does not name.
+_REFLECTIVE = {
+    id(function)
+    for function in (
+        getattr, vars, copy.copy, copy.deepcopy, pickle.dump, pickle.dumps, dataclasses.asdict,
+        dataclasses.astuple,
+    )
+}  # fmt: skip
 _DEPTH = 3
 _LINE = sys.monitoring.events.LINE
 
@@ -150,15 +161,6 @@ def _functions_of(member: object) -> Sequence[object]:
     return (member,) if inspect.isroutine(member) else ()
 
 
-def span_of(array: Any) -> Span:
-    """The memory of an array of any library."""
-    array = np.asarray(array) if isinstance(array, np.ndarray | memoryview) else array
-    try:
-        return Span.of((arrays.library_of(array) or arrays.NUMPY).view(array))
-    except BufferError:
-        return Span(0, 0)
-
-
 type _Visitor = Callable[[Any, _Path | None, int], None]
 
 
@@ -187,6 +189,7 @@ def _visitor(kind: type) -> _Visitor | None:
     ]
     rules: list[tuple[Any, _Visitor]] = [
         ((np.ndarray, memoryview, *bare), _visit_array),
+        (np.flatiter, lambda v, *rest: _visit_array(v.base, *rest)),
         (_COLLECTIONS, lambda v, *rest: _visit_all(tuple(v), *rest)),
         (dict, lambda v, *rest: _visit_all(tuple(dict.values(v)), *rest)),
         (functools.partial, _visit_partial),
@@ -215,6 +218,8 @@ def _reader(kind: type, link: str | _Item) -> Callable[[Any], Any] | None:
         return (lambda v: v.get(link.key)) if kind is dict else None
     if issubclass(kind, type):
         return lambda v: _stored(v, link)
+    if link == "__dict__" and kind.__dictoffset__:
+        return vars
     member = inspect.getattr_static(kind, link, None)
     if hasattr(type(member), "__set__") or inspect.isroutine(member):
         if isinstance(member, _SLOTS):
@@ -231,21 +236,36 @@ def _stored(kind: type, name: str) -> Any:
     return next((vars(base)[name] for base in kind.__mro__ if name in vars(base)), None)
 
 
+def _visit_attributes(value: Any, path: _Path, depth: int) -> None:
+    # A field guards its own data.
+    if not depth or is_field(value) or callable(value) or inspect.ismodule(value):
+        return
+    for name, member in inspect.getmembers_static(value):
+        if not name.startswith("__"):
+            held = getattr(value, name, None) if isinstance(member, _SLOTS) else member
+            _visit(held, path, _DEPTH)
+            _visit_attributes(held, path, depth - 1)
+
+
 def _check(frame: types.FrameType, paths: Iterable[_Path]) -> None:
-    local_values = None
+    local_values, named, reflects = None, [], False
     for path in paths:
         variable, is_local, links = path
         if is_local:
             # Each use of the attribute copies the variables.
             value = (local_values := local_values or frame.f_locals).get(variable)
         else:
-            value = frame.f_globals.get(variable)
+            value = frame.f_globals.get(variable, frame.f_builtins.get(variable))
         for link in links:
             if not (read := _reader(type(value), link)):
                 break
             value = read(value)
         if visit := _visitor(type(value)):
             visit(value, path, _DEPTH)
+        named.append((value, path))
+        reflects = reflects or id(value) in _REFLECTIVE
+    for value, path in named if reflects else ():
+        _visit_attributes(value, path, _DEPTH)
 
 
 def _before_line(code: types.CodeType, line: int) -> Any:
