@@ -1,6 +1,8 @@
 """Runs tests on each target of this machine, and keeps their files out of the checkout."""
 
 import os
+import subprocess
+import sys
 import tempfile
 
 import pytest
@@ -51,6 +53,25 @@ def pytest_runtest_setup(item):
 def target(request):
     """Each of "cpu", "sim" and, with a GPU, "cuda"; or those in TILEFLOW_TEST_TARGETS."""
     return request.param
+
+
+@pytest.fixture
+def run_two_ranks():
+    """Runs a Python script under mpiexec, and gives the finished process."""
+    # Open MPI's defaults refuse root, and more ranks than cores.
+    allowed = ("ALLOW_RUN_AS_ROOT", "ALLOW_RUN_AS_ROOT_CONFIRM", "MCA_rmaps_base_oversubscribe")
+
+    def run(*arguments, timeout):
+        return subprocess.run(
+            ["mpiexec", "-n", "2", sys.executable, *arguments],
+            env=os.environ | {f"OMPI_{name}": "1" for name in allowed},
+            capture_output=True,
+            text=True,
+            timeout=timeout,
+            check=False,
+        )
+
+    return run
 
 
 @pytest.fixture(autouse=True)

@@ -133,16 +133,8 @@ def test_importing_does_not_start_mpi():
         ("plan", ["rank 0: 2 times [ring('T')]", "rank 1: 3 times [ring('T')]"]),
     ],
 )
-def test_two_ranks_agree_with_one_until_a_fault_ends_both(fault, messages):
-    allowed = ("ALLOW_RUN_AS_ROOT", "ALLOW_RUN_AS_ROOT_CONFIRM", "MCA_rmaps_base_oversubscribe")
-    result = subprocess.run(
-        ["mpiexec", "-n", "2", sys.executable, __file__, fault],
-        env=os.environ | {f"OMPI_{name}": "1" for name in allowed},
-        capture_output=True,
-        text=True,
-        timeout=120,
-        check=False,
-    )
+def test_two_ranks_agree_with_one_until_a_fault_ends_both(run_two_ranks, fault, messages):
+    result = run_two_ranks(__file__, fault, timeout=120)
     assert result.stdout.count("matches") == 2, result.stderr
     assert result.returncode != 0
     for message in messages:

@@ -22,7 +22,6 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/IR/Iterators.h"
 #include "mlir/IR/Matchers.h"
-#include "mlir/IR/Remarks.h"
 
 namespace mlir::tileflow {
 #define GEN_PASS_DEF_CALLLIBRARIESPASS
@@ -536,12 +535,10 @@ void LibraryCalls::create() {
     return;
 
   for (const Contraction &contraction : contractions)
-    remark::analysis(
-        contraction.getReduction().getLoc(),
-        remark::RemarkOpts::name("call-libraries").category("tileflow"))
-        << std::string("this matrix product calls ") +
-               (gpu ? "cuBLAS" : "BLAS") +
-               " if it is large and its strides suit";
+    remarkDone(contraction.getReduction(), "call-libraries",
+               std::string("this matrix product calls ") +
+                   (gpu ? "cuBLAS" : "BLAS") +
+                   " if it is large and its strides suit");
 
   auto attempt = scf::IfOp::create(builder, builder.getI1Type(), guard,
                                    /*withElseRegion=*/true);

@@ -219,3 +219,9 @@ void tileflow::remarkMissed(Operation *op, StringRef pass,
                  remark::RemarkOpts::name(pass).category("tileflow"))
       << reason.str();
 }
+
+void tileflow::remarkDone(Operation *op, StringRef pass, const Twine &text) {
+  remark::analysis(op->getLoc(),
+                   remark::RemarkOpts::name(pass).category("tileflow"))
+      << text.str();
+}

@@ -130,6 +130,9 @@ struct CodeSize {
 /// Reports why an optimisation did not apply.
 void remarkMissed(Operation *op, StringRef pass, const Twine &reason);
 
+/// Reports what a pass has done at `op`.
+void remarkDone(Operation *op, StringRef pass, const Twine &text);
+
 } // namespace mlir::tileflow
 
 #endif // TILEFLOW_LIB_TRANSFORMS_DATAFLOW_REWRITING_H

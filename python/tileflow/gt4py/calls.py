@@ -85,12 +85,12 @@ class CompiledProgram:
 
     def __call__(self, *args: Any, offset_provider: Mapping[str, Any], **kwargs: Any) -> None:
         """Run the program."""
-        given = [*args, *kwargs.values()]
-        self.latest, arguments = self._bind(given.copy(), offset_provider)
+        self.latest, arguments = self._bind([*args, *kwargs.values()], offset_provider)
         try:
             self.latest(*arguments)
         except ArgumentError:
             # Nothing has run. Looking for overlaps beforehand would slow every call.
+            given = [*args, *kwargs.values()]
             if not (self.prepared.reads_first and (copies := self._copy_overlapped(given))):
                 raise
             self.latest, arguments = self._bind(copies, offset_provider)

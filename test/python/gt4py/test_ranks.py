@@ -1,8 +1,5 @@
 """An orchestrated step on two MPI ranks. Run as a script, this file is what each rank does."""
 
-import os
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -56,18 +53,8 @@ def run_rank(communicator):
     model.placed(peeks=communicator.rank == 1)
 
 
-def test_two_ranks_match_one_and_an_error_on_one_ends_both():
-    # Open MPI's defaults refuse root, and more ranks than cores.
-    permissions = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
-    permissions |= {"OMPI_MCA_rmaps_base_oversubscribe": "1"}
-    finished = subprocess.run(
-        ["mpiexec", "-n", "2", sys.executable, __file__],
-        env=os.environ | permissions,
-        capture_output=True,
-        text=True,
-        timeout=180,
-        check=False,
-    )
+def test_two_ranks_match_one_and_an_error_on_one_ends_both(run_two_ranks):
+    finished = run_two_ranks(__file__, timeout=180)
     assert finished.returncode != 0
     assert "the data of a field is used while 'smooth'" in finished.stderr, finished.stderr
     assert "the error on rank 1 ends all ranks" in finished.stderr

@@ -8,7 +8,6 @@
 
 #include "HaloReads.h"
 
-#include "mlir/IR/Remarks.h"
 #include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
@@ -148,10 +147,4 @@ LogicalResult tileflow::verifyReadsInMaps(df::HaloOp halo) {
     }
   }
   return success();
-}
-
-void tileflow::remarkOnExchange(Location loc, StringRef pass,
-                                const Twine &text) {
-  remark::analysis(loc, remark::RemarkOpts::name(pass).category("tileflow"))
-      << text.str();
 }

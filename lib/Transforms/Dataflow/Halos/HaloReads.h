@@ -20,9 +20,6 @@ bool needsHalo(const Access &read, df::HaloOp halo);
 /// since no exchange can run in between.
 LogicalResult verifyReadsInMaps(df::HaloOp halo);
 
-/// Reports what became of an exchange.
-void remarkOnExchange(Location loc, StringRef pass, const Twine &text);
-
 } // namespace mlir::tileflow
 
 #endif // TILEFLOW_LIB_TRANSFORMS_DATAFLOW_HALOS_HALOREADS_H

@@ -112,9 +112,9 @@ struct OverlapExchanges
       waitLate(start.getWait());
       if (std::any_of(start->getIterator(), start.getWait()->getIterator(),
                       [](Operation &op) { return holds<df::MapOp>(&op); }))
-        remarkOnExchange(start.getLoc(), "overlap-exchanges",
-                         "other work runs during the exchange of " +
-                             df::listUserNames(start.getArrays()));
+        remarkDone(start, "overlap-exchanges",
+                   "other work runs during the exchange of " +
+                       df::listUserNames(start.getArrays()));
     }
   }
 };

@@ -241,9 +241,9 @@ void Placer::drop(df::ExchangeStartOp start, const HaloSet &set,
   }
   if (dropped.empty())
     return;
-  remarkOnExchange(start.getLoc(), kPass,
-                   "dropped the exchange of " + df::listUserNames(dropped) +
-                       ": " + reason);
+  remarkDone(start, kPass,
+             "dropped the exchange of " + df::listUserNames(dropped) + ": " +
+                 reason);
   df::ExchangeWaitOp wait = start.getWait();
   if (kept.empty()) {
     wait.erase();
@@ -317,10 +317,10 @@ void Placer::exchangeBefore(Operation *op, const HaloSet &set) {
       builder, op->getLoc(), builder.getI64Type(), halo.getHandler(), arrays,
       halo.getOwned(), builder.getDenseI64ArrayAttr(dims));
   df::ExchangeWaitOp::create(builder, op->getLoc(), handle, arrays);
-  remarkOnExchange(op->getLoc(), kPass,
-                   "placed an exchange of " + df::listUserNames(arrays) +
-                       (isa<func::ReturnOp>(op) ? " for the caller"
-                                                : " for a read of the halo"));
+  remarkDone(op, kPass,
+             "placed an exchange of " + df::listUserNames(arrays) +
+                 (isa<func::ReturnOp>(op) ? " for the caller"
+                                          : " for a read of the halo"));
 }
 
 LogicalResult Placer::placeWithin(Block &block, HaloSet stale) {
