@@ -15,6 +15,7 @@ from dace import data, subsets, symbolic
 from dace.frontend.common.op_repository import Replacements
 from dace.frontend.python.newast import ProgramVisitor
 from dace.frontend.python.preprocessing import ModuloConverter
+from sympy.printing.str import StrPrinter
 
 from tileflow.dace import versions
 from tileflow.dace.broadcasting import elementwise
@@ -38,6 +39,8 @@ def avoided() -> Iterator[None]:
         (dace.SDFG, "add_temp_transient_like", _array_like),
         # It writes `(a + b) % b` for `a % b`, which rounds or overflows.
         (ModuloConverter, "visit_BinOp", ast.NodeTransformer.generic_visit),
+        # It keeps 15 digits of a number in an expression of symbols.
+        (StrPrinter, "_print_Float", lambda _, number: repr(float(number))),
     ]
     # The other two rely on views with steps, which DaCe 1 simplifies wrongly.
     if not versions.IS_DACE_1:
@@ -46,6 +49,8 @@ def avoided() -> Iterator[None]:
     with _lock, ExitStack() as restore:
         for owner, name, method in methods:
             _replace(restore, owner, name, method)
+        symbolic.symstr.cache_clear()
+        restore.callback(symbolic.symstr.cache_clear)
         if not versions.IS_DACE_1:
             _add_numpy_rules(restore)
         yield

@@ -34,7 +34,7 @@ def result_type(arguments: Sequence[Any], operator: str | None = None) -> Any:
     types = [a.dtype if isinstance(a, data.Data) else a for a in weakened]
     floats = [t for t in types if isinstance(t, dace.typeclass) and t in _FLOATS]
     if not floats:
-        return _result_type(arguments, operator)
+        return _result_type(arguments, "Add" if _is_mistyped(arguments, operator) else operator)
     if operator in _COMPARISONS and any(map(_is_python_variable, arguments)):
         return dace.bool_, result_type(arguments, "Add")[1]
     if dace.bfloat16 not in floats:
@@ -51,6 +51,24 @@ def result_type(arguments: Sequence[Any], operator: str | None = None) -> Any:
     return _restored(result), [narrow.get(cast, cast) for cast in casts]
 
 
+def _is_mistyped(arguments: Sequence[Any], operator: str | None) -> bool:
+    """Whether DaCe's type for a result of integers loses values that the type of a sum keeps."""
+    if operator == "Pow":
+        # It is float64, which only Python's own numbers need, for a negative exponent.
+        if isinstance(exponent := arguments[1], int | numpy.integer):
+            return bool(exponent >= 0)
+        return any(isinstance(argument, data.Array) for argument in arguments)
+    if operator not in ("Mult", "FloorDiv"):
+        return False
+    # It has the sign of only one operand.
+    has_unsigned = any(_kind(a.dtype) in "bu" for a in arguments if isinstance(a, data.Data))
+    return has_unsigned and _kind(_result_type(arguments, "Add")[0]) in "if"
+
+
+def _kind(dtype: dace.typeclass) -> str:
+    return str(numpy.dtype(dtype.type).kind)
+
+
 def symbolic_type(expression: Any) -> Any:
     """DaCe sets each symbol to 1, which makes `M / N` an integer and `1 / (N - 1)` an error."""
     found = None if getattr(expression, "is_Symbol", True) else _arithmetic_type(expression)
@@ -62,8 +80,7 @@ def _arithmetic_type(expression: Any) -> Any:
     if expression.is_Number:
         return dace.int64 if expression.is_Integer else dace.float64
     if isinstance(expression, symbolic.symbol):
-        kind = numpy.dtype(expression.dtype.type).kind
-        return {"i": dace.int64, "u": dace.int64, "f": dace.float64}.get(kind)
+        return {"i": dace.int64, "u": dace.int64, "f": dace.float64}.get(_kind(expression.dtype))
     name = operation(expression)
     if name in ("floor", "ceiling"):
         return dace.int64

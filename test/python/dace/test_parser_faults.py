@@ -181,3 +181,44 @@ def test_quotients_of_sizes(target):
     found = tileflow.compile(scaled, target)(b)
     assert [x.flat[0] for x in found] == [0.75, 1.5, 1 / 3, 2, 0.75]
     assert [x.dtype.kind for x in found] == list("fffif")
+
+
+def test_powers_of_integers_are_integers(target):
+    @dace.program
+    def powers(A: dace.int64[N], B: dace.int64[N], C: dace.int64[N]):
+        for i in dace.map[0:N]:
+            C[i] = A[i] + 2**60 + i * 3**30 + N**2
+        return A**2, A**B, 3**B, np.power(A, 2), A * 2**-1
+
+    a, b, c = np.array([2**31 + 1, -3]), np.array([2, 39]), np.zeros(2, np.int64)
+    found = tileflow.compile(powers, target)(a, b, c)
+    np.testing.assert_array_equal(c, a + 2**60 + np.arange(2) * 3**30 + 4)
+    for x, wanted in zip(found, (a**2, a**b, 3**b, a**2, a / 2), strict=True):
+        np.testing.assert_array_equal(x, wanted, strict=True)
+
+
+@pytest.mark.parametrize("unsigned", ["bool_", "uint8", "uint32"])
+def test_a_product_with_an_unsigned_array_keeps_its_sign(unsigned, target):
+    vector = getattr(dace, unsigned)[N]
+
+    @dace.program
+    def mixed(A: vector, B: dace.int8[N]):
+        return A * B, B * A, A // B, np.multiply(A, B)
+
+    a, b = np.array([0, 200, 255]).astype(unsigned), np.array([5, -7, 1], np.int8)
+    found = tileflow.compile(mixed, target)(a, b)
+    for x, wanted in zip(found, (a * b, a * b, a // b, a * b), strict=True):
+        np.testing.assert_array_equal(x, wanted, strict=True)
+
+
+def test_a_factor_of_an_index_keeps_its_digits(target):
+    @dace.program
+    def angles(A: dace.float64[N], B: dace.float64[N]):
+        for i in dace.map[0:N]:
+            A[i] = i * (1 / 3)
+            B[i] = 2 * np.pi * i
+
+    a, b = np.zeros(9), np.zeros(9)
+    tileflow.compile(angles, target)(a, b)
+    np.testing.assert_array_equal(a, np.arange(9) * (1 / 3))
+    np.testing.assert_array_equal(b, 2 * np.pi * np.arange(9))
