@@ -46,13 +46,13 @@ def softmax(A: f32[M, N], B: f32[M, N]):
 
 @dace.program
 def rms_norm(A: f32[M, N], B: f32[M, N]):
-    B[:] = A / np.sqrt(np.mean(A * A, axis=1) + f32(1e-5))[:, None]
+    B[:] = A / np.sqrt(np.mean(A * A, axis=1) + np.float32(1e-5))[:, None]
 
 
 @dace.program
 def layer_norm(A: f32[M, N], B: f32[M, N]):
     centred = A - np.mean(A, axis=1)[:, None]
-    B[:] = centred / np.sqrt(np.mean(centred * centred, axis=1) + f32(1e-5))[:, None]
+    B[:] = centred / np.sqrt(np.mean(centred * centred, axis=1) + np.float32(1e-5))[:, None]
 
 
 @dataclass(frozen=True)

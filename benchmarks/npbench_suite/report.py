@@ -143,7 +143,7 @@ class Report:
             index = list(LABELS).index(name)
             times = [getattr(self._rows[p].get(name), "time", None) or math.nan for p in programs]
             style = {"zorder": 3} if name == "tileflow" else {"fillstyle": "none"}
-            shape = f"C{index}{'osD^vPX'[index]}"
+            shape = f"C{index}{'osD^vPX*'[index]}"
             axes.plot(times, range(len(programs)), shape, ms=5, label=self._label(name), **style)
         labels = [f"{p} ({_figure(speedups[p])}x)" if p in speedups else p for p in programs]
         axes.set_yticks(range(len(programs)), labels, fontsize=8)

@@ -38,8 +38,8 @@ Value Distributor::createLoad(Value array, ValueRange indices, int64_t width,
   auto type = VectorType::get(width, getElementTypeOrSelf(array));
   llvm::MaybeAlign alignment = getAlignment(onGpu, array, width);
   if (!mask)
-    return vector::LoadOp::create(builder, type, array, indices,
-                                  /*nontemporal=*/false, alignment);
+    return mark(vector::LoadOp::create(builder, type, array, indices,
+                                       /*nontemporal=*/false, alignment));
   Value loaded = mark(vector::MaskedLoadOp::create(
       builder, type, array, indices, getVector(mask, width),
       arith::ConstantOp::create(builder, builder.getZeroAttr(type)),
@@ -123,13 +123,20 @@ Value Distributor::getIndexBase(tile::AccessOpInterface access, unsigned dim,
   return base;
 }
 
-/// Whether a load sweeps whole rows that no other load here shares. Such rows
-/// may start anywhere in a cache line, and gain from fetching it whole.
-static bool isStreaming(tile::AccessOpInterface access) {
-  Value array = access.getArray();
-  return isa<tile::LoadOp>(access) && access.getRowAxis() &&
-         access.getArray().getType().isLastDimUnitStride() &&
-         llvm::count_if(array.getUsers(), [&](Operation *user) {
+/// Whether a load sweeps rows that no other load here shares, and takes only
+/// parts of cache lines. It gains from fetching them whole.
+static bool isStreaming(tile::AccessOpInterface access, int64_t width) {
+  constexpr int64_t kLineBytes = 128;
+  std::optional<unsigned> axis = access.getRowAxis();
+  if (!isa<tile::LoadOp>(access) || !axis ||
+      !access.getArray().getType().isLastDimUnitStride())
+    return false;
+  Type type = access.getValue().getType();
+  // Rows that are loaded by the element may start anywhere in a line.
+  if (width > 1 &&
+      tile::getShape(type)[*axis] * tile::getElementBytes(type) >= kLineBytes)
+    return false;
+  return llvm::count_if(access.getArray().getUsers(), [&](Operation *user) {
            return user->getBlock() == access->getBlock();
          }) == 1;
 }
@@ -148,7 +155,7 @@ void Distributor::distributeAccess(tile::AccessOpInterface access) {
     builder.setInsertionPoint(
         scf::IfOp::create(builder, std::exchange(owner, nullptr)).thenYield());
   int64_t width = chooseWidth(access, mask);
-  bool streams = onGpu && width == 1 && isStreaming(access);
+  bool streams = onGpu && isStreaming(access, width);
   bool movesPacks = !onGpu && width == getPackSize(type);
 
   size_t rank = access.getOrigin().size(), axes = tile::getShape(type).size();

@@ -97,15 +97,6 @@ static void expandPower(math::IPowIOp op) {
   op.erase();
 }
 
-/// Whether `op` multiplies a converted integer, as `start + i * step` does.
-static bool scalesInteger(Operation *op) {
-  return isa<arith::MulFOp>(op) &&
-         llvm::any_of(op->getOperands(), [](Value factor) {
-           return isa_and_present<arith::SIToFPOp, arith::UIToFPOp>(
-               factor.getDefiningOp());
-         });
-}
-
 static arith::FastMathFlags getFlags(Operation *op) {
   auto flags = op->getAttrOfType<arith::FastMathFlagsAttr>("fastmath");
   return flags ? flags.getValue() : arith::FastMathFlags::none;
@@ -128,12 +119,7 @@ static void prepare(Operation *op) {
     op->getResult(0).replaceAllUsesExcept(frozen, frozen);
   }
 
-  // A 16-bit product is rounded before it is added, as in NumPy. So is a
-  // multiple of a step: the points of a grid decide comparisons and seed
-  // iterations, where the last bit matters.
-  if (isa<arith::AddFOp, arith::SubFOp, arith::MulFOp>(op) &&
-      tile::getElementBytes(op->getResult(0).getType()) >= 4 &&
-      !scalesInteger(op))
+  if (tile::mayContract(op))
     op->setAttr("fastmath", arith::FastMathFlagsAttr::get(
                                 op->getContext(),
                                 getFlags(op) | arith::FastMathFlags::contract));

@@ -40,6 +40,19 @@ int64_t tile::getElementBytes(Type type) {
   return element.isIndex() ? 8 : (element.getIntOrFloatBitWidth() + 7) / 8;
 }
 
+bool tile::mayContract(Operation *op) {
+  auto isInteger = [](Value factor) {
+    while (auto repeated = factor.getDefiningOp<BroadcastOp>())
+      factor = repeated.getSource();
+    return isa_and_present<arith::SIToFPOp, arith::UIToFPOp>(
+        factor.getDefiningOp());
+  };
+  return isa<arith::AddFOp, arith::SubFOp, arith::MulFOp>(op) &&
+         getElementBytes(op->getResult(0).getType()) >= 4 &&
+         !(isa<arith::MulFOp>(op) &&
+           llvm::any_of(op->getOperands(), isInteger));
+}
+
 SmallVector<int64_t> tile::getSharedOffsets(ValueRange buffers) {
   SmallVector<int64_t> offsets{0};
   for (Value buffer : buffers) {

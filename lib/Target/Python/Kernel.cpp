@@ -220,6 +220,17 @@ void KernelEmitter::emitReduce(tile::ReduceOp op) {
   define(op, total, "total");
 }
 
+void KernelEmitter::emitProduct(arith::MulFOp op) {
+  if (tile::mayContract(op) ||
+      llvm::none_of(op->getUsers(),
+                    llvm::IsaPred<arith::AddFOp, arith::SubFOp>))
+    return Emitter::emit(op);
+  Expr product =
+      arithmetic.combine(Combiner::mulf, get(op.getLhs()), get(op.getRhs()),
+                         getElementTypeOrSelf(op.getType()));
+  define(op, call(writer.need("_rounded"), product));
+}
+
 void KernelEmitter::emit(Operation *op) {
   auto set = [&](const Expr &value) { values[op->getResult(0)] = value; };
   TypeSwitch<Operation *>(op)
@@ -243,6 +254,7 @@ void KernelEmitter::emit(Operation *op) {
       })
       .Case([&](tile::TransposeOp transpose) { emitTranspose(transpose); })
       .Case([&](tile::ReduceOp reduce) { emitReduce(reduce); })
+      .Case([&](arith::MulFOp product) { emitProduct(product); })
       .Case([](tile::PrefetchOp) {})
       .Default([&](Operation *) { Emitter::emit(op); });
 }

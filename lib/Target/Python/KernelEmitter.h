@@ -37,6 +37,7 @@ private:
   void openLoop(scf::ForOp op, function_ref<void()> body) override;
   void emitTranspose(tile::TransposeOp op);
   void emitReduce(tile::ReduceOp op);
+  void emitProduct(arith::MulFOp op);
 
   // KernelAccesses.cpp
   void emitAccess(tile::AccessOpInterface access);

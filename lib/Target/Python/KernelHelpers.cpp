@@ -11,6 +11,11 @@ def _float64(digits):
     """cuTile would round a literal to float32."""
     return ct.bitcast(ct.int64(ct.static_eval(_bits(digits))), ct.float64)
 )"},
+    {"_rounded", R"(
+def _rounded(product):
+    """Keeps cuTile from fusing a product into a sum."""
+    return -(-product)
+)"},
     {"_atomic", R"(
 def _atomic(array, indices, value, combine, bits):
     """Updates by comparing and swapping. A lane whose first index is -1 has nothing to do."""

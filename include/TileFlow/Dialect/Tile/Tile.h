@@ -72,6 +72,12 @@ Type getMaskType(Type type);
 /// The bytes that a scalar, or one element of a tile or array, takes in memory.
 int64_t getElementBytes(Type type);
 
+/// Whether `op` may be a part of a fused multiply-add. A 16-bit product is
+/// rounded before it is added, as in NumPy. So is a multiple of a step, as in
+/// `start + i * step`: the points of a grid decide comparisons and seed
+/// iterations, where the last bit matters.
+bool mayContract(Operation *op);
+
 /// Where each static buffer starts in shared memory, and last where they end.
 SmallVector<int64_t> getSharedOffsets(ValueRange buffers);
 
