@@ -3,6 +3,7 @@
 #include "TileFlow/Driver/CAPI.h"
 
 #include "Manifest.h"
+#include "TileFlow/Analysis/Choices.h"
 #include "TileFlow/Dialect/Dataflow/Dataflow.h"
 #include "TileFlow/Driver/Registration.h"
 #include "TileFlow/Target/Object.h"
@@ -28,6 +29,7 @@ struct Request {
               libdevice, cpu, to;
   std::vector<int64_t> widths;
   std::map<std::string, int64_t> unitDims;
+  std::map<std::string, std::map<std::string, int64_t>> tuning;
   std::vector<int64_t> byReference;
   std::vector<std::vector<int64_t>> batches;
   bool locations = true, cutile = false;
@@ -47,6 +49,7 @@ bool fromJSON(const json::Value &value, Request &request, json::Path path) {
          fields.mapOptional("batches", request.batches) &&
          fields.mapOptional("widths", request.widths) &&
          fields.mapOptional("unit_dims", request.unitDims) &&
+         fields.mapOptional("tuning", request.tuning) &&
          fields.mapOptional("locations", request.locations);
 }
 } // namespace
@@ -68,6 +71,19 @@ static void applyUnitDims(ModuleOp module, const Request &request) {
           dim != request.unitDims.end())
         program.setArgAttr(argument.getArgNumber(), df::kUnitDimAttr,
                            Builder(program).getI64IntegerAttr(dim->second));
+}
+
+static void applyTuning(ModuleOp module, const Request &request) {
+  Builder builder(module);
+  NamedAttrList sites;
+  for (const auto &[site, choices] : request.tuning) {
+    NamedAttrList own;
+    for (const auto &[name, value] : choices)
+      own.set(name, builder.getI64IntegerAttr(value));
+    sites.set(site, own.getDictionary(module.getContext()));
+  }
+  if (!sites.empty())
+    module->setAttr(kTuningAttr, sites.getDictionary(module.getContext()));
 }
 
 /// Gives the program the calling convention that the request asks for.
@@ -119,6 +135,11 @@ static LogicalResult compile(MLIRContext &context, StringRef source,
       parseSourceString<ModuleOp>(source.str(), &context, name);
   if (!module)
     return failure();
+  applyTuning(*module, request);
+  if (request.to == "dot") {
+    llvm::raw_string_ostream text(reply.parts["text"]);
+    return translateToGraphviz(*module, options.target, text);
+  }
   for (auto [to, form] : python::kForms)
     if (request.to == to) {
       llvm::raw_string_ostream text(reply.parts["text"]);

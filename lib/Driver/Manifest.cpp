@@ -5,24 +5,18 @@
 
 #include "TileFlow/Analysis/Arguments.h"
 #include "TileFlow/Analysis/Contiguity.h"
+#include "TileFlow/Analysis/Facts.h"
 #include "TileFlow/Dialect/Dataflow/Exchanges.h"
 #include "TileFlow/Dialect/Tile/Tile.h"
 
-#include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/Remarks.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/StringSet.h"
-#include "llvm/ADT/StringSwitch.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
 using namespace mlir::tileflow;
 namespace json = llvm::json;
-
-/// JSON holds UTF-8 alone, which names and paths need not be.
-static std::string toText(StringRef bytes) {
-  return json::isUTF8(bytes) ? bytes.str() : json::fixUTF8(bytes);
-}
 
 static func::FuncOp getProgram(ModuleOp module) {
   return *module.getOps<func::FuncOp>().begin();
@@ -32,22 +26,32 @@ Manifest::Manifest(MLIRContext &context, Target target) : target(target) {
   struct Collector : remark::detail::MLIRRemarkStreamerBase {
     void
     streamOptimizationRemark(const remark::detail::Remark &remark) override {
-      bool isOnKernel = remark.getRemarkName() == "access-width";
-      Lines &lines = (*remarks)[isOnKernel ? remark.getFunction().str() : ""];
-      std::string line = toText(
-          df::atSourceLine(remark.getLocation(), remark.getArgs().front().val));
-      if (!llvm::is_contained(lines, line))
-        lines.push_back(line);
+      manifest->collect(remark);
     }
-    std::map<std::string, Lines> *remarks = nullptr;
+    Manifest *manifest = nullptr;
   };
   auto collector = std::make_unique<Collector>();
-  collector->remarks = &remarks;
+  collector->manifest = this;
   remark::RemarkCategories categories;
   categories.missed = categories.analysis = "tileflow";
   (void)remark::enableOptimizationRemarks(
       context, std::move(collector),
       std::make_unique<remark::RemarkEmittingPolicyAll>(), categories);
+}
+
+void Manifest::collect(const remark::detail::Remark &remark) {
+  const auto &argument = remark.getArgs().front();
+  std::string subject = toText(remark.getFunction());
+  if (remark.getRemarkName() == kFactRemark) {
+    facts[subject][argument.key] = llvm::cantFail(json::parse(argument.val));
+    return;
+  }
+  Lines &lines =
+      remarks[remark.getRemarkName() == "access-width" ? subject : ""];
+  std::string line =
+      toText(df::atSourceLine(remark.getLocation(), argument.val));
+  if (!llvm::is_contained(lines, line))
+    lines.push_back(line);
 }
 
 //===----------------------------------------------------------------------===//
@@ -63,72 +67,6 @@ static std::string getDtype(Type type, bool isUnsigned) {
                    : isUnsigned             ? "uint"
                                             : "int";
   return (kind + Twine(8 * tile::getElementBytes(type))).str();
-}
-
-/// A comparison as arithmetic that gives 0 or 1; null if it is unsigned.
-static json::Value describeTruth(arith::CmpIPredicate predicate,
-                                 const json::Value &a, const json::Value &b) {
-  using Predicate = arith::CmpIPredicate;
-  switch (predicate) {
-  case Predicate::slt:
-    return {"max", 0, {"min", 1, {"sub", b, a}}};
-  case Predicate::sgt:
-    return describeTruth(Predicate::slt, b, a);
-  case Predicate::ne:
-    return {"min", 1, {"max", {"sub", a, b}, {"sub", b, a}}};
-  case Predicate::sge:
-  case Predicate::sle:
-  case Predicate::eq:
-    return {"sub", 1, describeTruth(arith::invertPredicate(predicate), a, b)};
-  default:
-    return nullptr;
-  }
-}
-
-/// A size as an expression of the scalar arguments; null if it is not one.
-static json::Value describeSize(OpFoldResult size, unsigned depth = 0) {
-  if (!size || depth > 16)
-    return nullptr;
-  if (std::optional<int64_t> constant = getConstantIntValue(size))
-    return *constant;
-  Operation *op = cast<Value>(size).getDefiningOp();
-  if (!op)
-    return toText(df::getUserName(cast<Value>(size)));
-  // With its sign, true would be -1.
-  if (isa<arith::IndexCastUIOp, arith::ExtUIOp>(op) ||
-      (isa<arith::IndexCastOp, arith::ExtSIOp>(op) &&
-       !op->getOperand(0).getType().isInteger(1)))
-    return describeSize(op->getOperand(0), depth + 1);
-  StringRef name = StringSwitch<StringRef>(op->getName().getStringRef())
-                       .Case("arith.addi", "add")
-                       .Case("arith.subi", "sub")
-                       .Case("arith.muli", "mul")
-                       .Case("arith.floordivsi", "floordiv")
-                       .Case("arith.ceildivsi", "ceildiv")
-                       .Case("arith.minsi", "min")
-                       .Case("arith.maxsi", "max")
-                       .Case("arith.divsi", "div")
-                       .Case("arith.remsi", "rem")
-                       .Case("math.ipowi", "pow")
-                       .Default("");
-  if (name.empty() && !isa<arith::CmpIOp, arith::SelectOp>(op))
-    return nullptr;
-  json::Array expression{name};
-  for (Value operand : op->getOperands()) {
-    expression.push_back(describeSize(operand, depth + 1));
-    if (expression.back() == nullptr)
-      return nullptr;
-  }
-  if (auto compare = dyn_cast<arith::CmpIOp>(op))
-    return compare.getLhs().getType().isInteger(1)
-               ? nullptr
-               : describeTruth(compare.getPredicate(), expression[1],
-                               expression[2]);
-  if (isa<arith::SelectOp>(op))
-    return {"add",
-            {"mul", expression[1], expression[2]},
-            {"mul", {"sub", 1, expression[1]}, expression[3]}};
-  return expression;
 }
 
 static LogicalResult describeArray(BlockArgument array, bool isResult,
@@ -312,10 +250,14 @@ std::string Manifest::toJSON() {
                                       {"writes", json::Array(kernel.writes)},
                                       {"variants", std::move(variants)}});
   }
+  json::Object allFacts;
+  for (auto &[subject, own] : facts)
+    allFacts[subject] = std::move(own);
   return llvm::formatv(
       "{0}", json::Value(json::Object{{"name", name},
                                       {"arguments", std::move(allArguments)},
                                       {"kernels", std::move(allKernels)},
                                       {"host", std::move(host)},
+                                      {"facts", std::move(allFacts)},
                                       {"remarks", remarks[""]}}));
 }

@@ -7,6 +7,7 @@
 #include "TileFlow/Driver/Pipeline.h"
 
 #include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/Remarks.h"
 #include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/SetVector.h"
 #include "llvm/Support/JSON.h"
@@ -30,6 +31,7 @@ public:
   std::string toJSON();
 
 private:
+  void collect(const remark::detail::Remark &remark);
   LogicalResult describeArguments(ModuleOp module);
   void findInPlacePairs(ModuleOp module);
   void describeHostCode(ModuleOp module);
@@ -54,6 +56,7 @@ private:
   llvm::MapVector<StringAttr, Kernel> kernels;
   /// By the name of the variant they concern, if any.
   std::map<std::string, Lines> remarks;
+  std::map<std::string, llvm::json::Object> facts;
 };
 
 } // namespace mlir::tileflow

@@ -98,6 +98,7 @@ static void schedule(OpPassManager &passes, bool gpu,
   program.addPass(createPromoteScalarsPass());
   program.addPass(createExpandPrivateArraysPass());
   program.addPass(createOrientPass());
+  program.addPass(createCountBytesPass());
   if (gpu && widths.empty()) {
     program.addPass(createMakeResidentPass());
     program.addPass(createShareSweepsPass());

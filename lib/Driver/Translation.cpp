@@ -1,6 +1,7 @@
-//===- Translation.cpp - From any program to a module of Python -----------===//
+//===- Translation.cpp - From any program to Python, or a picture ---------===//
 
 #include "Manifest.h"
+#include "TileFlow/Target/Graphviz.h"
 #include "TileFlow/Transforms/Passes.h"
 
 #include "mlir/Pass/PassManager.h"
@@ -36,4 +37,22 @@ LogicalResult tileflow::translateToPython(ModuleOp module, python::Form form,
   if (manifest)
     *manifest = described.toJSON();
   return python::emitModule(module, form, described.getCopyable(), output);
+}
+
+LogicalResult tileflow::translateToGraphviz(ModuleOp module, Target target,
+                                            raw_ostream &output) {
+  PipelineOptions options;
+  options.target = target;
+  output << "digraph {\n";
+  for (Stage stage : {Stage::Imported, Stage::Canonical, Stage::Dataflow}) {
+    PassManager passes(module.getContext());
+    addStage(passes, stage, options);
+    if (failed(passes.run(module)))
+      return failure();
+    if (stage != Stage::Imported)
+      drawDataflow(*module.getOps<func::FuncOp>().begin(),
+                   stage == Stage::Canonical ? "before" : "after", output);
+  }
+  output << "}\n";
+  return success();
 }

@@ -1,9 +1,10 @@
-//===- Call.cpp - The workspace of a call ---------------------------------===//
+//===- Call.cpp - The workspace and the clock of a call -------------------===//
 
 #include "Call.h"
 #include "Workspace/Plan.h"
 
 #include <algorithm>
+#include <chrono>
 
 using namespace tileflow::runtime;
 
@@ -31,6 +32,16 @@ Status TileFlowCall::run(TileFlowProgram program, const int64_t *arguments,
   for (const Block &block : workspace)
     returnBlock(block.address, block.bytes);
   workspace.clear();
+  return status;
+}
+
+Status TileFlowCall::time(const std::function<Status()> &launch,
+                          double &seconds) {
+  auto start = std::chrono::steady_clock::now();
+  Status status = launch();
+  seconds =
+      std::chrono::duration<double>(std::chrono::steady_clock::now() - start)
+          .count();
   return status;
 }
 

@@ -14,6 +14,7 @@
 #include "TileFlow/Runtime/Workspace.h"
 
 #include <cstddef>
+#include <functional>
 #include <vector>
 
 struct TileFlowCall {
@@ -58,12 +59,20 @@ struct TileFlowCall {
   /// Whether the caller records the work as a graph, so that none of it runs.
   virtual bool isCaptured() { return false; }
 
+  /// Waits for what `launch` queues, and gives the time that it took.
+  virtual Status time(const std::function<Status()> &launch, double &seconds);
+
+  /// Null unless each launch is to be timed.
+  void (*reportTime)(const char *kernel, double seconds) = nullptr;
+
 protected:
   /// Issues the launches that the target has held back. It precedes
   /// returnBlock.
   virtual Status issueDeferred() { return TILEFLOW_OK; }
 
-  bool forbidsGraphs() const { return given && given->forbidsGraphs; }
+  bool forbidsGraphs() const {
+    return reportTime || (given && given->forbidsGraphs);
+  }
 
   /// Called on memory that is being handed out.
   virtual void prepare(void *, int64_t) {}

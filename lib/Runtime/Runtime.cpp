@@ -45,13 +45,44 @@ int32_t tileflow_run_packed(const int64_t *slots) {
                       reinterpret_cast<void *>(slots[3]), slots + 4);
 }
 
+int32_t tileflow_time_packed(const int64_t *slots,
+                             void (*report)(const char *, double)) {
+  struct Timed {
+    const int64_t *slots;
+    decltype(TileFlowCall::reportTime) report;
+  } timed = {slots, report};
+  auto program = [](TileFlowCall *call, const int64_t *arguments) {
+    auto [slots, report] = *reinterpret_cast<const Timed *>(arguments);
+    call->reportTime = report;
+    return reinterpret_cast<TileFlowProgram>(slots[0])(call, slots + 4);
+  };
+  return tileflow_run(program, static_cast<int32_t>(slots[1]),
+                      static_cast<int32_t>(slots[2]),
+                      reinterpret_cast<void *>(slots[3]),
+                      reinterpret_cast<const int64_t *>(&timed));
+}
+
+/// Makes a launch, which is timed if the caller has asked for that.
+template <typename Launch>
+static Status issue(TileFlowCall *call, TileFlowKernel *kernel, Launch launch) {
+  return guarded([&] {
+    if (!call->reportTime)
+      return launch();
+    double seconds = 0;
+    Status status = call->time(launch, seconds);
+    call->reportTime(kernel->name, seconds);
+    return status;
+  });
+}
+
 int32_t tileflow_launch(TileFlowCall *call, TileFlowKernel *kernel,
                         int64_t blocks, const int64_t *parameters,
                         int64_t numParameters) {
   if (blocks <= 0)
     return TILEFLOW_OK;
-  return guarded(
-      [&] { return call->launch(*kernel, blocks, parameters, numParameters); });
+  return issue(call, kernel, [&] {
+    return call->launch(*kernel, blocks, parameters, numParameters);
+  });
 }
 
 int32_t tileflow_launch_resident(TileFlowCall *call, TileFlowKernel *kernel,
@@ -59,7 +90,7 @@ int32_t tileflow_launch_resident(TileFlowCall *call, TileFlowKernel *kernel,
                                  int64_t numParameters) {
   if (blocks <= 0)
     return TILEFLOW_OK;
-  return guarded([&] {
+  return issue(call, kernel, [&] {
     std::vector<int64_t> slots(numParameters + 1);
     std::copy_n(parameters, numParameters, slots.begin());
     return call->launchResident(*kernel, blocks, slots);
@@ -82,7 +113,7 @@ int32_t tileflow_launch_clusters(TileFlowCall *call, TileFlowKernel *kernel,
                                  int64_t numParameters) {
   if (blocks <= 0)
     return TILEFLOW_OK;
-  return guarded([&] {
+  return issue(call, kernel, [&] {
     if (Status status = checkClusterSize(clusterSize))
       return status;
     if (blocks % clusterSize != 0)

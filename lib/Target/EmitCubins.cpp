@@ -2,6 +2,7 @@
 
 #include "CodeGen.h"
 
+#include "TileFlow/Analysis/Facts.h"
 #include "TileFlow/Target/Passes.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
@@ -63,6 +64,18 @@ static std::string widenNegations(std::string ptx) {
                      "cvt.u16.u32 \\2, t; }",
                      ptx);
   return ptx;
+}
+
+/// Passes on what `ptxas -v` says of each kernel.
+static void remarkResources(Location loc, StringRef log) {
+  llvm::Regex entry(
+      "properties for ([^\n]+)\n[^\n]* ([0-9]+) bytes spill stores"
+      "[^\n]*\n[^\n]*Used ([0-9]+) registers");
+  for (SmallVector<StringRef> found; entry.match(log, &found);
+       log = log.substr(found[0].end() - log.begin())) {
+    remarkFact(loc, found[1], "spilled", std::stoll(found[2].str()));
+    remarkFact(loc, found[1], "registers", std::stoll(found[3].str()));
+  }
 }
 
 namespace {
@@ -133,12 +146,14 @@ struct EmitCubins : tileflow::impl::EmitCubinsPassBase<EmitCubins> {
       return emitError(loc, llvm::toString(std::move(error)));
 
     int status = llvm::sys::ExecuteAndWait(
-        program, {program, "-arch", chip, source, "-o", cubin}, std::nullopt,
-        {StringRef(), StringRef(log), StringRef(log)});
+        program, {program, "-v", "-arch", chip, source, "-o", cubin},
+        std::nullopt, {StringRef(), StringRef(log), StringRef(log)});
     auto output = llvm::MemoryBuffer::getFile(status == 0 ? cubin : log);
     if (status != 0 || !output)
       return emitError(loc, "ptxas failed: ")
              << (output ? (*output)->getBuffer() : "");
+    if (auto report = llvm::MemoryBuffer::getFile(log))
+      remarkResources(loc, (*report)->getBuffer());
     return (*output)->getBuffer().str();
   }
 

@@ -9,6 +9,7 @@ from tileflow.manifest import Kernel, Variant
 from tileflow.program import Program
 from tileflow.runtime import Device, Traffic, Transfers, devices, sim_traffic, synchronize
 from tileflow.sources import compile
+from tileflow.tuning.state import autotune, use_tuning
 
 __version__ = "0.1.0"
 
@@ -24,6 +25,7 @@ __all__ = [
     "Traffic",
     "Transfers",
     "Variant",
+    "autotune",
     "compile",
     "devices",
     "emit",
@@ -32,4 +34,5 @@ __all__ = [
     "orchestrate",
     "sim_traffic",
     "synchronize",
+    "use_tuning",
 ]

@@ -65,7 +65,8 @@ def _explain(options: argparse.Namespace) -> None:
 
 
 def _export(options: argparse.Namespace) -> None:
-    choices = {name: getattr(options, name) for name in ("target", "chips", "layout", "widths")}
+    names = ("target", "chips", "layout", "widths", "tuning")
+    choices = {name: getattr(options, name) for name in names}
     print(*tileflow.export(options.file, options.name, options.output, **choices), sep="\n")
 
 
@@ -138,6 +139,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         help="such as sm_80,sm_90a, or for the host x86-64-v3,x86-64-v4",
     )
     export.add_argument("--layout", choices=exporting.LAYOUTS, default="any")
+    export.add_argument("--tuning", metavar="FILE", help="what tileflow.autotune has written")
     export.set_defaults(run=_export)
 
     emit = add_command("emit", "write a program as a module of Python", targets=())

@@ -14,6 +14,9 @@ from tileflow.errors import CompileError
 from tileflow.manifest import Manifest
 from tileflow.options import FORMS
 
+type Tuning = tuple[tuple[str, str, int], ...]
+"""For each choice that is overruled: "program" or a variant, the choice, and its value."""
+
 
 class Source(NamedTuple):
     """MLIR text, and what diagnostics call it."""
@@ -35,10 +38,25 @@ class Request:
     by_reference: tuple[int, ...] = ()
     batches: tuple[tuple[int, ...], ...] = ()
     cutile: bool = False
+    tuning: Tuning = ()
+
+    @property
+    def place(self) -> str:
+        """The target, as a user would describe it."""
+        tuned = f", tuned to {self.nest(self.tuning)}" if self.tuning else ""
+        return self.target + (f" ({self.chip})" if self.chip else "") + tuned
+
+    @staticmethod
+    def nest(tuning: Tuning) -> dict[str, dict[str, int]]:
+        """Spell choices as the compiler and the tuning file do."""
+        sites: dict[str, dict[str, int]] = {}
+        for site, name, value in tuning:
+            sites.setdefault(site, {})[name] = value
+        return sites
 
     def to_json(self, tools: tuple[str, ...]) -> dict[str, Any]:
         """Spell the request for the compiler, with the paths of `tools` if it is for cuda."""
-        fields = {**vars(self), "unit_dims": dict(self.unit_dims)}
+        fields = {**vars(self), "unit_dims": dict(self.unit_dims), "tuning": self.nest(self.tuning)}
         if self.target in FORMS:
             return {"to": self.target, "widths": self.widths or ()}
         if self.target == "cuda":
@@ -128,6 +146,11 @@ def lower(source: Source, request: Request, stage: str, *, locations: bool) -> s
     tools = {"llvm": toolkit.TOOLS, "ptx": ("libdevice",)}.get(stage, ())
     fields = request.to_json(tools) | {"stage": stage, "locations": locations}
     return _compile(source, fields, "text")[0].decode(errors="replace")
+
+
+def draw(source: Source, request: Request) -> str:
+    """Return the dataflow before and after fusion, in the language of Graphviz."""
+    return _compile(source, request.to_json(()) | {"to": "dot"}, "text")[0].decode()
 
 
 def build(source: Source, request: Request) -> Build:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-from tileflow import sizes
+from tileflow import explanation, sizes
 from tileflow.sizes import Size
 
 
@@ -66,16 +66,21 @@ class Variant:
     tile: tuple[int, ...]
     threads: int
     notes: tuple[str, ...]
+    #: Of one thread, on cuda.
+    registers: int | None = None
+    spilled_bytes: int | None = None
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
-        """Read one entry of a kernel's "variants"."""
+        """Read one entry of a kernel's "variants", with its facts."""
         return cls(
             name=fields["name"],
             when=fields.get("when", ""),
             tile=tuple(fields.get("tile", ())),
             threads=fields.get("threads", 1),
             notes=tuple(fields.get("notes", ())),
+            registers=fields.get("registers"),
+            spilled_bytes=fields.get("spilled"),
         )
 
 
@@ -88,17 +93,30 @@ class Kernel:
     reads: tuple[str, ...]
     writes: tuple[str, ...]
     variants: tuple[Variant, ...]
+    #: Of one launch; None if it depends on data or on a loop's index.
+    least_bytes: Size | None = None
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
-        """Read one entry of a manifest's "kernels"."""
+        """Read one entry of a manifest's "kernels", with its facts."""
         return cls(
             name=fields["name"],
             lines=tuple(fields.get("lines", ())),
             reads=tuple(fields.get("reads", ())),
             writes=tuple(fields.get("writes", ())),
             variants=tuple(map(Variant.from_json, fields.get("variants", ()))),
+            least_bytes=sizes.from_json(fields.get("bytes")),
         )
+
+
+@dataclass(frozen=True)
+class Choice:
+    """What the compiler has chosen for a variant or for "program", and all that it could."""
+
+    site: str
+    name: str
+    value: int
+    values: Sequence[int]
 
 
 @dataclass(frozen=True)
@@ -120,16 +138,27 @@ class Manifest:
     kernels: tuple[Kernel, ...]
     remarks: tuple[str, ...]
     host: HostCode = field(default=HostCode(), compare=False, repr=False)
+    choices: tuple[Choice, ...] = field(default=(), compare=False, repr=False)
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
         """Read the compiler's reply."""
+        facts = fields.get("facts", {})
+        for kernel in fields.get("kernels", ()):
+            for subject in (kernel, *kernel.get("variants", ())):
+                subject.update(facts.get(subject["name"], {}))
         return cls(
             name=fields["name"],
             parameters=tuple(map(Parameter.from_json, fields["arguments"])),
             kernels=tuple(map(Kernel.from_json, fields.get("kernels", ()))),
             remarks=tuple(fields.get("remarks", ())),
             host=HostCode(**fields.get("host", {})),
+            choices=tuple(
+                Choice(site, key.removeprefix("choice "), *value)
+                for site in sorted(facts, key=lambda site: site != "program")
+                for key, value in facts[site].items()
+                if key.startswith("choice ")
+            ),
         )
 
     def with_role(self, role: str) -> list[Parameter]:
@@ -152,18 +181,4 @@ class Manifest:
 
     def explain(self, target: str) -> str:
         """List the kernels, and the compiler's reasons for them."""
-        count = len(self.kernels)
-        lines = [self.signature, f"{count} kernel{'' if count == 1 else 's'} for {target}"]
-        for kernel in self.kernels:
-            lines += ["", f"{kernel.name}  {', '.join(kernel.lines)}".rstrip()]
-            lines.append(f"  reads:  {', '.join(kernel.reads) or 'nothing'}")
-            lines.append(f"  writes: {', '.join(kernel.writes) or 'nothing'}")
-            for variant in kernel.variants:
-                tile = " x ".join(map(str, variant.tile)) or "1"
-                threads = f", {variant.threads} threads" if variant.threads > 1 else ""
-                lines.append(f"  {variant.name}: tile {tile}{threads}")
-                lines += [f"    when {variant.when}"] if variant.when else []
-                lines += [f"    {note}" for note in variant.notes]
-        if self.remarks:
-            lines += ["", "Remarks", *(f"  {remark}" for remark in self.remarks)]
-        return "\n".join(lines)
+        return explanation.explain(self, target)

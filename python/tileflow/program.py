@@ -4,17 +4,18 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from tileflow import compiler, modules, runtime
+from tileflow import compiler, explanation, modules, runtime, trials
 from tileflow.binding import Binding
 from tileflow.compiler import Build, Request, Source
-from tileflow.errors import ArgumentError, ExecutionError
+from tileflow.errors import ArgumentError, CompileError, ExecutionError
 from tileflow.handlers import Handlers
 from tileflow.launcher import Launcher
 from tileflow.manifest import Kernel, Manifest
 from tileflow.options import FORMS, Options
 from tileflow.shortcut import MISS, Shortcuts
+from tileflow.tuning import state as tuning
 
-STAGES = ("input", "df", "tile", "gpu", "llvm", "ptx", "python")
+STAGES = ("input", "df", "tile", "gpu", "llvm", "ptx", "python", "dot")
 
 
 class Program:
@@ -62,16 +63,45 @@ class Program:
         """The compiler's description of the program's parameters and kernels."""
         return self._manifest
 
-    def explain(self) -> str:
-        """Return the kernels, and the reasons behind them, as text."""
-        chip = f" ({self._default.chip})" if self._default.chip else ""
-        return self._manifest.explain(self.target + chip)
+    def explain(self, /, *args: Any, **kwargs: Any) -> str:
+        """Return the kernels, and the reasons behind them, as text.
+
+        With the arguments of a call, which are left as they are, it measures the kernels that run.
+        """
+        if not args and not kwargs:
+            return self._manifest.explain(self._default.place)
+        if self._closure:
+            kwargs = {**self._closure(), **kwargs}
+        if self._handlers:
+            raise ArgumentError("a program that exchanges halos is not timed; give no arguments")
+        binding = Binding(self._manifest, args, kwargs)
+        request, device = self._request_for(binding, self._choose_target(binding))
+        with trials.trial_of(binding, request.target, device) as trial:
+            build = self._build(request)
+            bandwidth = trials.copy_bandwidth(request.target, request.chip, device)
+            measured = explanation.Measurement(
+                trial.time(build), trial.profile(build), binding.scalars, bandwidth
+            )
+        return explanation.explain(build.manifest, request.place, measured)
+
+    def picture(self) -> Any:
+        """Return the dataflow before and after fusion as a `graphviz.Source`.
+
+        A notebook shows it inline.
+        """
+        try:
+            import graphviz
+        except ModuleNotFoundError:
+            raise CompileError(
+                "a picture needs Graphviz; install 'tileflow[picture]', or use ir('dot')"
+            ) from None
+        return graphviz.Source(self.ir("dot"))
 
     def ir(self, stage: str = "df", locations: bool = True) -> str:
         """Return the program after a stage: "input", "df", "tile", "gpu", "llvm" or "ptx".
 
         A stage that the program's target does not pass through is shown for cuda. "python" is the
-        module of the target "numpy", "cupy" or "cutile".
+        module of the target "numpy", "cupy" or "cutile". "dot" is the text of `picture`.
         """
         if stage not in STAGES:
             raise ArgumentError(f"stage is {stage!r}, but must be one of {', '.join(STAGES)}")
@@ -84,6 +114,9 @@ class Program:
                     f"the target '{self.target}' has no module; those of {FORMS} do"
                 )
             return self._build(request).object_file.decode()
+        if stage == "dot":
+            on_gpu = self.target in ("cuda", "sim", "cutile")
+            return compiler.draw(self._source, Request("sim" if on_gpu else "cpu", None, None))
         if self.target in FORMS:
             has_kernels = self.target == "cutile"
             request = replace(
@@ -128,6 +161,13 @@ class Program:
                 "targets 'cpu' and 'sim' need none"
             ) from None
 
+    def _request_for(self, binding: Binding, target: str) -> tuple[Request, int]:
+        """Return what to build for a call, and the ordinal of its device."""
+        device = self._choose_device(binding) if target == "cuda" else None
+        request = replace(self._request(target, device), unit_dims=binding.unit_dims)
+        ordinal = device.ordinal if device else 0
+        return tuning.for_call(self._source, request, binding, ordinal), ordinal
+
     def _run(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         results = self._shortcuts.call(args, kwargs)
         return self._check_and_run(args, kwargs) if results is MISS else results
@@ -137,9 +177,8 @@ class Program:
         target = self._choose_target(binding)
         if target in FORMS:
             return modules.run(self._build(self._default), target, binding)
-        device = self._choose_device(binding) if target == "cuda" else None
-        build = self._build(replace(self._request(target, device), unit_dims=binding.unit_dims))
-        launcher = Launcher(build, target, device.ordinal if device else 0)
+        request, device = self._request_for(binding, target)
+        launcher = Launcher(self._build(request), target, device)
         if launcher.run(binding):
             self._shortcuts.learn(args, kwargs, binding, launcher)
         return binding.results

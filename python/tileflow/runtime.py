@@ -15,6 +15,7 @@ CURRENT_DEVICE = -1
 UNBOUNDED = 1 << 62
 SLOT_ALIGNMENT = 256
 _CHECK_FAILED = 1
+_Report = ctypes.CFUNCTYPE(None, c_char_p, ctypes.c_double)
 
 
 class _DeviceInfo(ctypes.Structure):
@@ -74,6 +75,14 @@ def load() -> None:
 def runner() -> Callable[[bytes], int]:
     """Return `tileflow_run_packed`. It has no prototype, which makes ctypes call it faster."""
     return _library().tileflow_run_packed
+
+
+def time_launches(slots: bytes) -> list[tuple[str, float]]:
+    """Run a call of `tileflow_run_packed`, and return the kernel and the time of each launch."""
+    launches: list[tuple[str, float]] = []
+    report = _Report(lambda kernel, seconds: launches.append((kernel.decode(), seconds)))
+    check(_library().tileflow_time_packed(slots, report))
+    return launches
 
 
 def synchronize() -> None:

@@ -29,6 +29,7 @@ It never explains a problem: whatever it is unsure of is a miss, and takes the f
 import struct
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
+from weakref import WeakSet
 
 import numpy as np
 
@@ -212,6 +213,11 @@ class Shortcuts:
     """The shortcuts of one program. Most calls need only `latest`."""
 
     def __init__(self) -> None:
+        self.forget()
+        _all_shortcuts.add(self)
+
+    def forget(self) -> None:
+        """Send every call along the full path once more."""
         self.latest: Call = lambda _args, _kwargs: MISS
         self._by_form: dict[Hashable, dict[Hashable, _Shortcut]] = {}
 
@@ -239,3 +245,12 @@ class Shortcuts:
             known = variants[variant] = _Shortcut(binding, tuple(kwargs))
         known.add_plan(known.geometry(args, kwargs), binding, launcher)
         self.latest = known.call
+
+
+_all_shortcuts: WeakSet[Shortcuts] = WeakSet()
+
+
+def forget_all() -> None:
+    """Have every program choose its builds again."""
+    for shortcuts in list(_all_shortcuts):
+        shortcuts.forget()

@@ -96,6 +96,9 @@ class _UnannotatedProgram(Program):
         self._latest: Program | None = None
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self._for_arguments(args, kwargs)(*args, **kwargs)
+
+    def _for_arguments(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Program:
         signature = (
             *(_signature(f"argument {i + 1}", value) for i, value in enumerate(args)),
             *((name, _signature(name, value)) for name, value in kwargs.items()),
@@ -107,7 +110,12 @@ class _UnannotatedProgram(Program):
             program = self._by_text.get(text) or _program(self._function, text, self._options)
             self._by_signature[signature] = self._by_text[text] = program
         self._latest = program
-        return program(*args, **kwargs)
+        return program
+
+    def explain(self, /, *args: Any, **kwargs: Any) -> str:
+        if args or kwargs:
+            return self._for_arguments(args, kwargs).explain(*args, **kwargs)
+        return super().explain()
 
     def __repr__(self) -> str:
         return repr(self._latest) if self._latest else "<tileflow.Program, not yet called>"

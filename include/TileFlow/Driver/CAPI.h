@@ -30,9 +30,11 @@ typedef struct TileFlowReply TileFlowReply;
 ///   "by_reference": [0], the arguments for df-pass-by-reference
 ///   "batches":   [[1, 2]], those for each run of df-batch, which follow
 ///   "unit_dims": {"A": 0}, which then overrides `df.unit_dim`
+///   "tuning":    {"program": {"merge": 0}}, which then overrides `df.tuning`
 ///   "ptxas", "libdevice": paths, for cuda
 ///   "to":        "numpy", "cupy" or "cutile": reply with Python source as
 ///                the part "text" in place of "object"
+///                "dot": likewise with a picture for Graphviz
 ///   "cutile":    the pipeline's option of that name
 ///   "stage":     "df", "tile", "gpu", "llvm" or "ptx": stop there, and reply
 ///                with the part "text" in place of "object"
@@ -70,6 +72,10 @@ typedef struct TileFlowReply TileFlowReply;
 ///      "workspace": [...],     the plan of Workspace.h
 ///      "tenants": ["example.py:9: 'T'"]},    a name for each tenant of the
 ///      plan
+///    "facts": {               by kernel, by variant, or under "program"
+///      "scaled_add_0": {"bytes": ["mul", 12, "N"]},       a size, or null
+///      "scaled_add_0_flat": {"registers": 18, "spilled": 0,
+///                            "choice warps": [4, [1, 2, 4, 8, 16]]}},
 ///    "remarks": ["example.py:9: ..."]}
 ///
 /// A size is an integer, the name of a scalar argument, or [op, left, right],

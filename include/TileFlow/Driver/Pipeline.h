@@ -67,6 +67,10 @@ LogicalResult translateToPython(ModuleOp module, python::Form form,
                                 ArrayRef<int64_t> widths, raw_ostream &output,
                                 std::string *manifest = nullptr);
 
+/// Draws the maps and arrays of a program, before fusion and after.
+LogicalResult translateToGraphviz(ModuleOp module, Target target,
+                                  raw_ostream &output);
+
 } // namespace mlir::tileflow
 
 #endif // TILEFLOW_DRIVER_PIPELINE_H

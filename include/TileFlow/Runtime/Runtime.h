@@ -89,6 +89,12 @@ TILEFLOW_API int32_t tileflow_run(TileFlowProgram program, int32_t target,
 /// the program, target, device and stream, then the program's arguments.
 TILEFLOW_API int32_t tileflow_run_packed(const int64_t *slots);
 
+/// tileflow_run_packed, but it waits for each launch and gives `report` its
+/// time. No loop is replayed as a graph.
+TILEFLOW_API int32_t tileflow_time_packed(const int64_t *slots,
+                                          void (*report)(const char *kernel,
+                                                         double seconds));
+
 /// The message of this thread's last failure, valid until its next.
 TILEFLOW_API const char *tileflow_last_error(void);
 

@@ -268,6 +268,10 @@ def OrientPass : ProgramPass<"df-orient"> {
   let summary = "Put the contiguous dimension of every array and map last";
 }
 
+def CountBytesPass : ProgramPass<"df-count-bytes"> {
+  let summary = "Name the kernels, and report the least bytes that each moves";
+}
+
 def MakeResidentPass : ProgramPass<"df-make-resident"> {
   let summary = "Give each host loop a variant that is one resident kernel";
   let description = [{

@@ -31,17 +31,10 @@ static LogicalResult verifyScheduled(df::MapOp map) {
   return failure(result.wasInterrupted());
 }
 
-static std::string getKernelName(df::MapOp map) {
-  auto kernel = map->getAttrOfType<StringAttr>(df::kKernelAttr);
-  auto variant = map->getAttrOfType<StringAttr>(df::kVariantAttr);
-  return (kernel ? kernel.str() : "kernel") +
-         (variant ? "_" + variant.str() : "");
-}
-
 static void outline(df::MapOp map, SymbolTable &symbols, bool isPlain) {
   OpBuilder builder(map.getContext());
   Location loc = map.getLoc();
-  auto kernel = tile::KernelOp::create(builder, loc, getKernelName(map),
+  auto kernel = tile::KernelOp::create(builder, loc, df::getVariantName(map),
                                        builder.getFunctionType({}, {}), nullptr,
                                        nullptr, nullptr, /*resident=*/false,
                                        /*cluster=*/false, nullptr);

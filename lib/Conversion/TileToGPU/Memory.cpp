@@ -127,14 +127,15 @@ Value Distributor::getIndexBase(tile::AccessOpInterface access, unsigned dim,
 /// parts of cache lines. It gains from fetching them whole.
 static bool isStreaming(tile::AccessOpInterface access, int64_t width) {
   constexpr int64_t kLineBytes = 128;
-  std::optional<unsigned> axis = access.getRowAxis();
-  if (!isa<tile::LoadOp>(access) || !axis ||
+  if (!isa<tile::LoadOp>(access) || !access.getRowAxis() ||
       !access.getArray().getType().isLastDimUnitStride())
     return false;
   Type type = access.getValue().getType();
+  int64_t bytes = tile::getElementBytes(type);
+  for (auto [axis, size] : llvm::enumerate(tile::getShape(type)))
+    bytes *= access.getStep(access.getOrigin().size() - 1, axis) ? size : 1;
   // Rows that are loaded by the element may start anywhere in a line.
-  if (width > 1 &&
-      tile::getShape(type)[*axis] * tile::getElementBytes(type) >= kLineBytes)
+  if (width > 1 && bytes >= kLineBytes)
     return false;
   return llvm::count_if(access.getArray().getUsers(), [&](Operation *user) {
            return user->getBlock() == access->getBlock();

@@ -46,6 +46,12 @@ std::string df::getUserName(Value value) {
   return "arg" + std::to_string(position);
 }
 
+std::string df::getVariantName(Operation *kernel) {
+  auto name = kernel->getAttrOfType<StringAttr>(kKernelAttr);
+  auto variant = kernel->getAttrOfType<StringAttr>(kVariantAttr);
+  return (name ? name.str() : "kernel") + (variant ? "_" + variant.str() : "");
+}
+
 std::string df::getSourceLine(Location loc) {
   auto line = loc->findInstanceOf<FileLineColLoc>();
   if (!line)

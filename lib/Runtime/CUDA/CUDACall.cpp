@@ -40,6 +40,9 @@ public:
   ~CUDACall() override {
     if (staging)
       device.returnStaging(staging);
+    for (Event event : {start, stop})
+      if (event)
+        driver.cuEventDestroy(event);
   }
 
 private:
@@ -160,6 +163,29 @@ private:
     return issueDeferred();
   }
 
+  Status mark(Event &event) {
+    if (!event)
+      if (Status status =
+              check(driver.cuEventCreate(&event, 0), "make a timer"))
+        return status;
+    return check(driver.cuEventRecord(event, stream), "set a timer");
+  }
+
+  Status time(const std::function<Status()> &launch, double &seconds) override {
+    if (Status status = mark(start))
+      return status;
+    if (Status status = launch())
+      return status;
+    if (Status status = mark(stop))
+      return status;
+    if (Status status = device.synchronize(stream))
+      return status;
+    float milliseconds = 0;
+    Result result = driver.cuEventElapsedTime(&milliseconds, start, stop);
+    seconds = milliseconds / 1e3;
+    return check(result, "read a timer");
+  }
+
   bool isCaptured() override { return isCapturing(stream); }
 
   /// May overtake pending launches, which use no block that has been returned.
@@ -174,6 +200,7 @@ private:
   Device &device;
   Stream stream;
   void *staging = nullptr;
+  Event start = nullptr, stop = nullptr;
 
   bool hasLooped = false;
   /// Null unless launches are being recorded in `pending`.

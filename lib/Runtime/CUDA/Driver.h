@@ -22,6 +22,7 @@ using Function = struct OpaqueFunction *;
 using Graph = struct OpaqueGraph *;
 using GraphNode = struct OpaqueGraphNode *;
 using GraphExec = struct OpaqueGraphExec *;
+using Event = struct OpaqueEvent *;
 using MemoryPool = struct OpaqueMemoryPool *;
 using Stream = void *;
 
@@ -140,6 +141,10 @@ struct LaunchConfig {
   X(cuMemcpyAsync, "", void *, const void *, size_t, Stream)                   \
   X(cuMemsetD32Async, "", void *, unsigned, size_t, Stream)                    \
   X(cuPointerGetAttribute, "", void *, PointerAttribute, const void *)         \
+  X(cuEventCreate, "", Event *, unsigned)                                      \
+  X(cuEventRecord, "", Event, Stream)                                          \
+  X(cuEventElapsedTime, "", float *, Event, Event)                             \
+  X(cuEventDestroy, "_v2", Event)                                              \
   X(cuStreamSynchronize, "", Stream)                                           \
   X(cuStreamIsCapturing, "", Stream, CaptureStatus *)                          \
   X(cuThreadExchangeStreamCaptureMode, "", CaptureMode *)

@@ -159,16 +159,20 @@ static BlockArgument findLevelToBlock(df::MapOp kernel) {
 
 static Blocking chooseBlocking(df::MapOp kernel, BlockArgument level,
                                bool gpu) {
+  constexpr int64_t kAllParts = 1 << 30;
+  int64_t length = choose(kernel, Choice::Levels, 0);
+  int64_t least = length ? length : 8;
   if (!gpu)
-    return {/*columns=*/8, /*levels=*/1, /*wantedBlocks=*/1 << 30,
-            /*leastLevels=*/8};
+    return {/*columns=*/8, /*levels=*/1, kAllParts, least};
   // A light body takes several levels at once, to have enough loads in flight.
   int64_t reads = 0;
   kernel.walk(
       [&](df::ReadOp read) { reads += variesWith(read.getResult(), level); });
   int64_t levels =
       llvm::bit_floor<uint64_t>(std::clamp<int64_t>(48 / reads, 1, 4));
-  return {/*columns=*/128, levels, /*wantedBlocks=*/4096, /*leastLevels=*/8};
+  return {/*columns=*/choose(kernel, Choice::Warps, 4) * tile::kWarpSize,
+          choose(kernel, Choice::InFlight, levels),
+          /*wantedBlocks=*/length ? kAllParts : 4096, least};
 }
 
 /// Unless it is told that one resident block will do, ptxas saves registers by

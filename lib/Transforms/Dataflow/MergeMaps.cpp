@@ -93,9 +93,11 @@ bool Merger::shouldMerge(df::MapOp first, df::MapOp second) {
   return (dependent || siblings) &&
          haveCompatibleNests(first, second, dependent) &&
          CodeSize({first, second}).isWithinLimits() &&
-         !ours.anyHazard(theirs, [&](const Access &a, const Access &b) {
-           return mayCross(a, b, depth);
-         });
+         !ours.anyHazard(theirs,
+                         [&](const Access &a, const Access &b) {
+                           return mayCross(a, b, depth);
+                         }) &&
+         (dependent || choose(first, Choice::Merge, 1));
 }
 
 /// How to pad two maps so that they should merge.

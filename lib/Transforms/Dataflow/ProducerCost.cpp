@@ -170,5 +170,8 @@ bool Producer::isWorthRecomputing() {
   int64_t kernels = consumers.size();
   int64_t saved =
       1 + kernels - (kernels - !isNested()) * int64_t(streamed.size());
-  return extraWork <= saved * kElementCost;
+  // Only a close call is worth tuning.
+  bool isClose = (extraWork <= 0) != (extraWork <= 4 * saved * kElementCost);
+  int64_t weight = isClose ? choose(map, Choice::Recompute, 1) : 1;
+  return extraWork <= weight * saved * kElementCost;
 }

@@ -4,6 +4,7 @@
 #define TILEFLOW_LIB_TRANSFORMS_DATAFLOW_REWRITING_H
 
 #include "TileFlow/Analysis/AccessSummary.h"
+#include "TileFlow/Analysis/Choices.h"
 #include "TileFlow/Dialect/Combiner.h"
 #include "TileFlow/Transforms/Passes.h"
 

@@ -191,39 +191,51 @@ static void chooseForGpu(df::MapOp kernel, Memory memory) {
   if (memory == Memory::Strided && kernel.getRank() > 2)
     return linearize(kernel);
   Profile profile(kernel);
-  int64_t unroll = profile.getUnroll(memory), elements = kThreads * unroll;
+  if (namesBlocks(kernel) && !profile.leaves.empty())
+    return shareBlock(profile, kSharedColumns * kThreads / tile::kWarpSize,
+                      kSharedColumns);
+  bool transposes = profile.leaves.empty() && profile.contiguous.size() > 1 &&
+                    memory != Memory::Strided;
+  // Long loops in few threads are better spread over more multiprocessors.
+  bool isSerial = profile.leaves.empty() && !transposes && profile.hasLoops &&
+                  kernel.getRank() == 1;
+  if (kernel.getRank() == 0 && profile.leaves.empty())
+    return;
+  int64_t warps =
+      choose(kernel, Choice::Warps, isSerial ? 1 : kThreads / tile::kWarpSize);
+  int64_t unroll = choose(kernel, Choice::Elements, profile.getUnroll(memory));
+  int64_t threads = warps * tile::kWarpSize, elements = threads * unroll;
+  auto chooseWidth = [&](int64_t byDefault) {
+    return std::min(
+        elements, choose(kernel, Choice::Width, std::min(byDefault, elements)));
+  };
   int64_t vector =
       memory == Memory::Aligned ? tile::kVectorBytes / profile.elementBytes : 1;
 
+  // A transposition wants whole lines of memory along both indices.
+  if (transposes) {
+    // Writes that end inside a line cost most, so their side is the long one.
+    fitWidth(profile.contiguous[0], std::max<int64_t>(16 * unroll, 32));
+    fitWidth(profile.contiguous[1], chooseWidth(tile::kWarpSize));
+    return;
+  }
   if (profile.leaves.empty()) {
-    // A transposition wants whole lines of memory along both indices.
-    if (profile.contiguous.size() > 1 && memory != Memory::Strided) {
-      // Writes that end inside a line cost most, so their side is the long one.
-      fitWidth(profile.contiguous[0], std::max<int64_t>(16 * unroll, 32));
-      fitWidth(profile.contiguous[1], tile::kWarpSize);
-      return;
-    }
-    // Long loops in few threads are better spread over more multiprocessors.
-    if (profile.hasLoops && kernel.getRank() == 1)
-      elements = tile::kWarpSize;
     // The rows of a general tile are short, which suits narrow arrays too.
     int64_t row = memory == Memory::Strided ? 8
-                  : profile.isStencil ? kThreads
-                                      : kThreads * std::max<int64_t>(vector, 1);
-    return spread(kernel, std::min(row, elements), elements);
+                  : profile.isStencil ? threads
+                                      : threads * std::max<int64_t>(vector, 1);
+    return spread(kernel, kernel.getRank() > 1 ? chooseWidth(row) : row,
+                  elements);
   }
 
-  if (namesBlocks(kernel))
-    return shareBlock(profile, kSharedColumns * kThreads / tile::kWarpSize,
-                      kSharedColumns);
   // Rows are short or strided here, and a box has enough points for all lanes.
   if (memory == Memory::Strided && kernel.getRank() > 1)
-    return spread(kernel, 8, elements);
+    return spread(kernel, chooseWidth(8), elements);
   shareBlock(profile, elements,
-             memory == Memory::Strided ? 16
-             : profile.isColumnwise
-                 ? tile::kWarpSize * std::max<int64_t>(vector, 4)
-                 : kThreads / tile::kWarpSize);
+             chooseWidth(memory == Memory::Strided ? 16
+                         : profile.isColumnwise
+                             ? tile::kWarpSize * std::max<int64_t>(vector, 4)
+                             : warps));
 }
 
 void tileflow::chooseResidentWidths(df::MapOp kernel) {
@@ -285,11 +297,11 @@ tileflow::stripMine(df::MapOp kernel,
 
 static void chooseForCpu(df::MapOp kernel, Memory memory) {
   Profile profile(kernel);
-  int64_t vectors = profile.work > 100 ? 1 : 2;
   int64_t width =
       memory == Memory::Strided
           ? 1
-          : vectors * 32 / std::max<int64_t>(profile.elementBytes, 2);
+          : choose(kernel, Choice::Vectors, profile.work > 100 ? 1 : 2) * 32 /
+                std::max<int64_t>(profile.elementBytes, 2);
   if (!profile.leaves.empty()) {
     if (!profile.isColumnwise || isRagged(kernel))
       for (df::MapOp leaf : profile.leaves)

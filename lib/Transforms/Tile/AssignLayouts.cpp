@@ -7,6 +7,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "TileFlow/Analysis/Choices.h"
 #include "TileFlow/Analysis/Divisibility.h"
 #include "TileFlow/Transforms/Passes.h"
 
@@ -213,7 +214,10 @@ struct AssignLayouts : tileflow::impl::AssignLayoutsPassBase<AssignLayouts> {
       return signalPassFailure();
     }
     DenseMap<unsigned, Demands> byRank = collectDemands(kernel);
-    int64_t warps = gpu ? kernel.getWarps().value_or(chooseWarps(byRank)) : 0;
+    int64_t warps =
+        gpu ? kernel.getWarps().value_or(
+                  getTuned(kernel, Choice::Warps).value_or(chooseWarps(byRank)))
+            : 0;
     kernel.setWarps(gpu ? std::optional(warps) : std::nullopt);
 
     auto layoutAlong = [&](const Demands &demands, unsigned axis) {

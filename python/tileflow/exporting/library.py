@@ -17,6 +17,7 @@ from tileflow.exporting.glue import Image
 from tileflow.exporting.interface import Interface, check_name
 from tileflow.manifest import Manifest
 from tileflow.options import check_target, check_widths
+from tileflow.tuning import state as tuned
 
 LAYOUTS = ("any", "row", "column")
 # A size that depends on data has no bound whatever the arguments, where its branch is taken. With
@@ -26,7 +27,7 @@ _SAMPLES = (2, 100)
 type _UnitDims = tuple[tuple[str, int], ...]
 
 
-def _tunings(manifest: Manifest, layout: str) -> list[_UnitDims]:
+def _orders(manifest: Manifest, layout: str) -> list[_UnitDims]:
     """Return what each build changes in the program's own expectations of its arrays."""
     matrices = [p for p in manifest.parameters if len(p.shape) > 1]
     if layout != "any":
@@ -52,8 +53,9 @@ def _check_bounded(manifest: Manifest) -> None:
 def _images(source: Source, interface: Interface, widths: Any) -> Iterator[Image]:
     for chip in interface.chips:
         request = portable.request(interface.target, chip, check_widths(widths))
-        for unit_dims in _tunings(interface.manifest, interface.layout):
-            build = compiler.build(source, replace(request, unit_dims=unit_dims))
+        for unit_dims in _orders(interface.manifest, interface.layout):
+            ordered = replace(request, unit_dims=unit_dims)
+            build = compiler.build(source, tuned.for_any_size(source, ordered))
             _check_bounded(build.manifest)
             yield Image(chip, build)
 
@@ -76,6 +78,7 @@ def export(
     chips: str | Sequence[str] = (),
     layout: str = "any",
     widths: Any = None,
+    tuning: str | os.PathLike[str] | None = None,
 ) -> list[Path]:
     """Write libNAME.so, libNAME.a, NAME.h and NAME.f90, and return their paths.
 
@@ -88,6 +91,7 @@ def export(
             machine's GPU, else "sm_90a", or "x86-64-v3".
         layout: "any" takes any strides. "row" and "column" take one order, in half the code.
         widths: As in `tileflow.compile`.
+        tuning: A file for `tileflow.use_tuning`, which must hold a result for the newest chip.
     """
     name, target = check_name(name), check_target(target) or runtime.default_target()
     if layout not in LAYOUTS:
@@ -97,6 +101,9 @@ def export(
     if sources.needs_arguments(source):
         raise CompileError("a program needs annotated types and no default values to be exported")
     text = sources.read(source)
+    if tuning is not None:
+        tuned.use_tuning(tuning)
+        tuned.check_has_result(text, portable.request(target, chosen[0], None))
     interface = Interface(name, compiler.describe(text), target, tuple(chosen), layout)
     declarations = {f"{name}.h": header.write(interface), f"{name}.f90": fortran.write(interface)}
     images = list(_images(text, interface, widths))

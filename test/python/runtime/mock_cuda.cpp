@@ -357,6 +357,19 @@ CUresult cuStreamCreate(CUstream *stream, unsigned) {
   return give(stream, new CUstream_st);
 }
 CUresult cuStreamSynchronize(CUstream) { return ok; }
+
+CUresult cuEventCreate(CUevent *event, unsigned) {
+  return give(event, (CUevent) new char);
+}
+CUresult cuEventDestroy(CUevent event) {
+  delete (char *)event;
+  return ok;
+}
+CUresult cuEventRecord(CUevent, CUstream) { return ok; }
+#undef cuEventElapsedTime
+extern "C" CUresult cuEventElapsedTime(float *milliseconds, CUevent, CUevent) {
+  return give(milliseconds, 0.25F);
+}
 CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode) {
   return cuGraphCreate(&stream->capture, 0);
 }

@@ -63,6 +63,9 @@ Value getRootArray(Value array);
 /// The user's name for an argument, a transient or a view of one.
 std::string getUserName(Value value);
 
+/// The name of a kernel, followed by that of its variant if it is one.
+std::string getVariantName(Operation *kernel);
+
 /// `file:line` in the user's program, or empty if that is unknown.
 std::string getSourceLine(Location loc);
 

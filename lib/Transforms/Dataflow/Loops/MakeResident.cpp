@@ -108,10 +108,18 @@ static LogicalResult addResidentCopy(Operation *loop) {
                  "the host drives this loop: " + obstacle);
     return failure();
   }
+  enum { Never, IfQuicker, Always };
+  int64_t when = choose(loop, Choice::Resident, IfQuicker);
+  if (when == Never) {
+    copy->erase();
+    return failure();
+  }
   llvm::for_each(getOutermostMaps(copy), chooseResidentWidths);
   Placement placement = choosePlacement(builder, copy);
-  placement.isResident =
-      builder.createOrFold<arith::AndIOp>(loc, placement.isResident, isSafe);
+  placement.isResident = when == Always
+                             ? isSafe
+                             : builder.createOrFold<arith::AndIOp>(
+                                   loc, placement.isResident, isSafe);
 
   auto branch = scf::IfOp::create(builder, loc, loop->getResultTypes(),
                                   placement.isResident, /*addThenBlock=*/true,

@@ -40,12 +40,16 @@ static df::MapOp getSoleMap(scf::ForOp loop) {
 static void sink(scf::ForOp loop) {
   df::MapOp map = getSoleMap(loop);
   AccessSummary summary(loop);
-  if (!map || summary.anyHazard(summary, [&](const Access &a, const Access &b) {
-        return map->isAncestor(a.op) && map->isAncestor(b.op) &&
-               llvm::any_of(map.getIndices(), [&](Value index) {
-                 return mayDiffer(a, index, b, index);
-               });
-      }))
+  if (!map ||
+      summary.anyHazard(
+          summary,
+          [&](const Access &a, const Access &b) {
+            return map->isAncestor(a.op) && map->isAncestor(b.op) &&
+                   llvm::any_of(map.getIndices(), [&](Value index) {
+                     return mayDiffer(a, index, b, index);
+                   });
+          }) ||
+      !choose(loop, Choice::Sink, 1))
     return;
   Block *body = map.getBody();
   loop.getBody()->getOperations().splice(map->getIterator(),

@@ -1,0 +1,58 @@
+"""Whatever tuning answers, the result is the same."""
+
+import numpy as np
+import pytest
+from tuned_programs import case, write_tuning
+
+import tileflow
+from tileflow import runtime
+
+GPU_TILE = {"warps", "elements", "width"}
+RAISED = {
+    "scaled": (GPU_TILE, {"vectors"}),
+    "transposed": (GPU_TILE, {"vectors"}),
+    "sums": (GPU_TILE, {"vectors"}),
+    "independent": ({"merge"}, {"merge"}),
+    "smoothed": ({"recompute"}, {"recompute"}),
+    "swept": ({"sink", "warps"}, {"sink"}),
+    "relaxed": ({"resident", "width"}, {"vectors"}),
+    "gathered": ({"levels", "in_flight", "warps"}, {"levels"}),
+}
+
+
+def chip_of(target):
+    return {"cpu": "cpu", "sim": "sm_90a"}.get(target) or runtime.default_chip()
+
+
+@pytest.mark.parametrize("name", RAISED)
+def test_the_least_and_the_greatest_answer_give_numpys_result(name, target):
+    source, arguments, wanted = case(name)
+    program = tileflow.compile(source, target)
+    raised = RAISED[name][target == "cpu"]
+    assert raised <= {choice.name for choice in program.manifest.choices}
+    for question in sorted(raised):
+        for extreme in (min, max):
+            choices = {
+                choice.site: {question: extreme(choice.values)}
+                for choice in program.manifest.choices
+                if choice.name == question
+            }
+            tileflow.use_tuning(write_tuning(program, arguments, choices, chip_of(target)))
+            found = [array.copy() for array in arguments]
+            program(*found)
+            for pair in zip(found, wanted, strict=True):
+                np.testing.assert_allclose(*pair, rtol=1e-12, err_msg=str(choices))
+    assert len({build.object_file for build in program._builds.values()}) > len(raised)
+
+
+def test_a_result_reaches_a_program_that_has_been_called():
+    source, arguments, _ = case("independent")
+    program = tileflow.compile(source, "sim")
+    program(*arguments)
+    assert len(tileflow.sim_traffic()) == 1
+    tileflow.use_tuning(write_tuning(program, arguments, {"program": {"merge": 0}}, "sm_90a"))
+    program(*arguments)
+    assert len(tileflow.sim_traffic()) == 2
+    # Another size class keeps the default.
+    program(*case("independent", 3, 50)[1])
+    assert len(tileflow.sim_traffic()) == 1

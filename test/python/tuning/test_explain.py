@@ -1,0 +1,82 @@
+"""What `explain` and the picture say."""
+
+import re
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from tuned_programs import case
+
+import tileflow
+from tileflow import sizes
+
+
+@pytest.mark.parametrize(
+    ("name", "elements"),
+    [
+        ("scaled", [3 * 5 * 7]),
+        ("transposed", [2 * 5 * 7]),
+        ("sums", [5 * 7 + 5, 5 * 7 + 7]),
+        ("relaxed", [2 * 3 * 5] * 2),
+        # The table, all five columns that it could pick, and the result.
+        ("gathered", [7 / 2 + 3 * 5 + 3 * 7]),
+    ],
+)
+def test_the_least_bytes_of_each_kernel(name, elements):
+    kernels = tileflow.compile(case(name)[0], "cpu").kernels
+    found = [sizes.evaluate(kernel.least_bytes, {"M": 5, "N": 7, "K": 3}) for kernel in kernels]
+    assert found == [8 * count for count in elements]
+
+
+def test_registers_and_spills_are_those_of_ptxas():
+    program = tileflow.compile(case("scaled")[0], "cuda")
+    [kernel] = program.kernels
+    assert all(8 <= v.registers <= 255 and v.spilled_bytes == 0 for v in kernel.variants)
+    assert f"128 threads, {kernel.variants[0].registers} registers, no spills" in program.explain()
+
+
+def test_with_arguments_it_measures_what_runs(timed):
+    source, arguments, _ = case("sums", 300, 500)
+    before = [array.copy() for array in arguments]
+    text = tileflow.compile(source, timed).explain(*arguments)
+    assert re.search(r"A call takes [\d.]+ [um]s\. A copy moves [\d,]+ GB/s", text)
+    assert re.search(r"least bytes: 1,202,400 a launch, \d+% of the bandwidth", text)
+    assert re.search(r"measured: 1 launch, [\d.]+ [um]s", text)
+    assert "_general" not in text
+    for pair in zip(arguments, before, strict=True):
+        np.testing.assert_array_equal(*pair)
+
+
+def test_it_counts_the_launches_of_a_loop():
+    source, arguments, _ = case("relaxed")
+    assert tileflow.compile(source, "cpu").explain(*arguments).count("measured: 3 launches") == 2
+
+
+@pytest.mark.parametrize("target", ["sim", "numpy"])
+def test_only_real_targets_are_timed(target):
+    source, arguments, _ = case("scaled")
+    with pytest.raises(tileflow.ArgumentError, match="only 'cuda' and 'cpu' can be timed"):
+        tileflow.compile(source, target).explain(*arguments)
+
+
+def labels(picture):
+    svg = ElementTree.fromstring(picture._repr_mimebundle_()["image/svg+xml"])
+    return [text.text for text in svg.iter("{http://www.w3.org/2000/svg}text")]
+
+
+def test_the_picture_shows_fusion():
+    picture = tileflow.compile(case("relaxed")[0], "cpu").picture()
+    before, after = picture.source.split('label="after"')
+    assert before.count("shape=box") > after.count("shape=box") == 2
+    assert after.count(" -> ") == 4
+    assert labels(picture).count("for") == 2
+
+
+def test_a_name_stays_text_in_the_picture():
+    Path("copy.mlir").write_text(r"""
+func.func @copy(%a: memref<4xf32> {df.name = "\"] x [\\N&lt;<b>\\"}, %b: memref<4xf32>) {
+  linalg.copy ins(%a : memref<4xf32>) outs(%b : memref<4xf32>)
+  return
+}""")
+    assert labels(tileflow.compile("copy.mlir", "cpu").picture()).count('"] x [\\N&lt;<b>\\') == 2
