@@ -81,6 +81,19 @@ SmallVector<Expr> KernelEmitter::findBlock() {
   return parameters;
 }
 
+/// Whether a loop hands one of its variables to another, as a recurrence of two
+/// steps does. When it optimises, tileiras 13.5 may give that a stale value.
+static bool shiftsVariables(tile::KernelOp kernel) {
+  bool shifts = false;
+  kernel.walk([&](scf::ForOp loop) {
+    for (auto [own, next] :
+         llvm::zip(loop.getRegionIterArgs(), loop.getYieldedValues()))
+      shifts |=
+          next != own && llvm::is_contained(loop.getRegionIterArgs(), next);
+  });
+  return shifts;
+}
+
 void KernelEmitter::run(StringRef function, ArrayRef<std::string> names) {
   SmallVector<Expr> parameters;
   Writer::Lines head = writer.capture([&] {
@@ -91,7 +104,10 @@ void KernelEmitter::run(StringRef function, ArrayRef<std::string> names) {
     parameters.insert(parameters.begin(), grid.begin(), grid.end());
   });
   Writer::Lines body = writer.capture([&] { emitBody(kernel->front()); });
-  writer.line("@ct.kernel");
+  writer.line(
+      shiftsVariables(*kernel)
+          ? "@ct.kernel(opt_level=0)  # Optimised, its loop may go wrong."
+          : "@ct.kernel");
   writer.block("def " + function + "(" + join(parameters) + ")", [&] {
     writer.append(head);
     for (auto &[size, variable] : positions)

@@ -123,3 +123,20 @@ def test_shared_memory_is_refused_with_its_line():
         compile_text(scheduled, "cutile")
     with pytest.raises(tileflow.CompileError, match=r"test_cutile\.py:\d+.*only the form for"):
         compile_text(tileflow.compile(scaled_add, "cuda").ir("tile"), "cupy")
+
+
+def test_a_loop_that_hands_on_what_it_has_loaded(form):
+    @dace.program
+    def differences(A: dace.float64[16, 8, N], B: dace.float64[16, 8, N]):
+        for k in range(1, N - 1):
+            B[:, :, k] = B[:, :, k - 1] / 2 + A[:, :, k - 1] - 2 * A[:, :, k] + A[:, :, k + 1]
+
+    a = np.random.default_rng(0).random((16, 8, 40))
+    b, wanted = np.zeros_like(a), np.zeros_like(a)
+    for k in range(1, 39):
+        wanted[..., k] = wanted[..., k - 1] / 2 + a[..., k - 1] - 2 * a[..., k] + a[..., k + 1]
+    program = tileflow.compile(differences, form)
+    program(a, b)
+    np.testing.assert_allclose(b, wanted, atol=1e-14)
+    assert "opt_level=0" in program.ir("python")
+    assert "opt_level" not in tileflow.emit(scaled_add, form)

@@ -39,11 +39,12 @@ def test_registers_and_spills_are_those_of_ptxas():
 def test_with_arguments_it_measures_what_runs(timed):
     source, arguments, _ = case("sums", 300, 500)
     before = [array.copy() for array in arguments]
-    text = tileflow.compile(source, timed).explain(*arguments)
+    program = tileflow.compile(source, timed)
+    text = program.explain(*arguments)
     assert re.search(r"A call takes [\d.]+ [um]s\. A copy moves [\d,]+ GB/s", text)
     assert re.search(r"least bytes: 1,202,400 a launch, \d+% of the bandwidth", text)
     assert re.search(r"measured: 1 launch, [\d.]+ [um]s", text)
-    assert "_general" not in text
+    assert text.count(": tile ") == text.count("measured: ") < program.explain().count(": tile ")
     for pair in zip(arguments, before, strict=True):
         np.testing.assert_array_equal(*pair)
 
