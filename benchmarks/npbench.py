@@ -45,8 +45,8 @@ def make_parser() -> argparse.ArgumentParser:
     add("--target", choices=DEFAULT_PEERS, default="cuda" if tileflow.devices() else "cpu")
     add(
         "--peers",
-        help="some of numpy,cupy,dace,jax,jax_lib,emitted,cutile, or none; by default DaCe and the"
-        " target's library, unless there are recorded times",
+        help="some of numpy,cupy,dace,jax,jax_lib,emitted,cutile,tuned, or none; by default DaCe"
+        " and the target's library, unless there are recorded times",
     )
     add("--no-check", action="store_true", help="only time; the results are marked as unchecked")
 
@@ -74,6 +74,7 @@ def make_parser() -> argparse.ArgumentParser:
     add = parser.add_argument_group("time and resources").add_argument
     add("--run-limit", type=positive, help="seconds for one call; by default 10, or on sim 120")
     add("--prepare-limit", type=positive, default=300, help="seconds for each untimed step")
+    add("--tuning-seconds", type=positive, default=10, help="for each program of the peer tuned")
     add("--repeat-seconds", type=positive, default=0.3, help="no call is repeated after this time")
     # The cores that are left over launch the kernels that are being timed.
     add("--jobs", "--batch", type=int, default=max(1, CORES - 2), help="untimed steps at once")
@@ -146,6 +147,8 @@ def measure(options: argparse.Namespace, table: dict[tuple[str, str], Result]) -
             scratch=Path(scratch),
             sdfgs=options.sdfgs or Path(scratch),
             references=options.references,
+            tuning=options.output.resolve() / "tuning.json",
+            tuning_seconds=options.tuning_seconds,
         )
         machine = schedule.Machine(options.jobs, options.memory)
         print(f"Preparing {len(options.programs)} programs, {options.jobs} steps at a time")

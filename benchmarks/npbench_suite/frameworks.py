@@ -21,13 +21,15 @@ LABELS = {
     "jax_lib": "JAX library",
     "emitted": "Emitted arrays",
     "cutile": "Emitted cuTile",
+    "tuned": "Tuned",
 }
 # TileFlow's modules of Python. The first is for NumPy, or on a GPU for CuPy.
 EMITTED = ("emitted", "cutile")
-FROM_SDFG = ("tileflow", "dace", *EMITTED)
+OURS = ("tileflow", "tuned", *EMITTED)
+FROM_SDFG = (*OURS, "dace")
 JAX = ("jax", "jax_lib")
 # These compile during their first call.
-JUST_IN_TIME = ("cupy", "cutile", *JAX)
+JUST_IN_TIME = ("cupy", "cutile", "tuned", *JAX)
 
 
 @dataclass(frozen=True)
@@ -118,7 +120,7 @@ def prepare(framework: str, program: Program, target: str, sdfg: Path) -> Execut
     if framework in EMITTED:
         arrays = "cupy" if target == "cuda" else "numpy"
         return _emitted(sdfg, arrays if framework == "emitted" else "cutile")
-    if compiler := {"tileflow": _tileflow, "dace": _dace}.get(framework):
+    if compiler := {"tileflow": _tileflow, "tuned": _tileflow, "dace": _dace}.get(framework):
         return compiler(sdfg, target)
     if framework in JAX:
         # Other workers need the device's memory too.

@@ -1,5 +1,6 @@
 """The work of one process, in steps. Each step yields what it has found out."""
 
+import contextlib
 import statistics
 import time
 from collections.abc import Iterator
@@ -37,6 +38,9 @@ class Settings:
     scratch: Path
     sdfgs: Path
     references: Path | None
+    # Where the contender "tuned" keeps its results, and its budget for each program.
+    tuning: Path
+    tuning_seconds: float
 
     def sdfg(self, program: Program) -> Path:
         return self.sdfgs / f"{program.name}.sdfgz"
@@ -100,8 +104,10 @@ def contender(program: Program, settings: Settings, framework: str) -> Steps:
         arguments.synchronize(results)
         return time.perf_counter() - start, results
 
-    first, results = timed_call()
-    if framework == "tileflow" and settings.target == "cuda" and not arguments.arrays:
+    tuner = tileflow.autotune(settings.tuning, seconds=settings.tuning_seconds, progress=False)
+    with tuner if framework == "tuned" else contextlib.nullcontext():
+        first, results = timed_call()
+    if framework in ("tileflow", "tuned") and settings.target == "cuda" and not arguments.arrays:
         call = executable.bind_on_gpu(inputs, results)
     yield {}
 

@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from npbench_suite.frameworks import EMITTED, LABELS
+from npbench_suite.frameworks import LABELS, OURS
 from npbench_suite.results import Result
 
 _SLOWER = 1.1
@@ -45,7 +45,7 @@ class Report:
         )
         # NumPy runs on the host, so beside a GPU it is shown but is no peer.
         self._on_gpu = any(result.target == "cuda" for result in self._ours.values())
-        others = (*EMITTED, "numpy") if self._on_gpu else EMITTED
+        others = (*OURS, "numpy") if self._on_gpu else OURS
         self._peers = [name for name in self._frameworks[1:] if name not in others]
 
     def _column(self, framework: str) -> list[Result]:
@@ -143,7 +143,7 @@ class Report:
             index = list(LABELS).index(name)
             times = [getattr(self._rows[p].get(name), "time", None) or math.nan for p in programs]
             style = {"zorder": 3} if name == "tileflow" else {"fillstyle": "none"}
-            shape = f"C{index}{'osD^vPX*'[index]}"
+            shape = f"C{index}{'osD^vPX*h'[index]}"
             axes.plot(times, range(len(programs)), shape, ms=5, label=self._label(name), **style)
         labels = [f"{p} ({_figure(speedups[p])}x)" if p in speedups else p for p in programs]
         axes.set_yticks(range(len(programs)), labels, fontsize=8)

@@ -52,7 +52,7 @@ class _Contest:
         self.frameworks = [
             name
             for name in settings.frameworks
-            if name in ("tileflow", *frameworks.EMITTED) or program.path(name).exists()
+            if name in frameworks.OURS or program.path(name).exists()
         ]
 
     def start(self, job: Callable[[], None]) -> threading.Thread:
@@ -117,7 +117,7 @@ class _Contest:
     def _time(self, worker: Worker, framework: str) -> None:
         settings = self._settings
         worker.step("loading the inputs", settings.prepare_limit)
-        compiles = framework in frameworks.JAX
+        compiles = framework in (*frameworks.JAX, "tuned")
         worker.step("running", settings.prepare_limit if compiles else settings.run_limit)
         worker.step("running again", settings.run_limit + settings.repeat_seconds + _GRACE_SECONDS)
         worker.step("fetching the outputs", settings.prepare_limit)

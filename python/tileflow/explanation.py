@@ -1,6 +1,6 @@
 """A build's kernels and the reasons behind them, as text."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -49,6 +49,20 @@ def format_seconds(seconds: float) -> str:
     return f"{seconds * 1e6:.1f} us" if seconds < 1e-3 else f"{seconds * 1e3:,.2f} ms"
 
 
+def _format_lines(places: Iterable[str]) -> str:
+    """Name each file once, with its runs of lines, as in `heat.py:3-5,9`."""
+    runs: dict[str, list[list[int]]] = {}
+    for file, _, line in (place.rpartition(":") for place in places):
+        own = runs.setdefault(file, [])
+        if own and own[-1][-1] == int(line) - 1:
+            own[-1][1:] = [int(line)]
+        else:
+            own.append([int(line)])
+    return ", ".join(
+        f"{file}:{','.join('-'.join(map(str, run)) for run in own)}" for file, own in runs.items()
+    )
+
+
 def _format_launches(launches: "Launches") -> str:
     noun = "launch" if launches.count == 1 else "launches"
     return f"{launches.count} {noun}, {format_seconds(launches.seconds)}"
@@ -69,7 +83,7 @@ def _describe_variant(variant: "Variant", measured: Measurement | None) -> Itera
 
 
 def _describe_kernel(kernel: "Kernel", measured: Measurement | None) -> Iterator[str]:
-    yield f"{kernel.name}  {', '.join(kernel.lines)}".rstrip()
+    yield f"{kernel.name}  {_format_lines(kernel.lines)}".rstrip()
     yield f"  reads:  {', '.join(kernel.reads) or 'nothing'}"
     yield f"  writes: {', '.join(kernel.writes) or 'nothing'}"
     if measured and (share := measured.share_of(kernel)) is not None:

@@ -126,7 +126,6 @@ Value Distributor::getIndexBase(tile::AccessOpInterface access, unsigned dim,
 /// Whether a load sweeps rows that no other load here shares, and takes only
 /// parts of cache lines. It gains from fetching them whole.
 static bool isStreaming(tile::AccessOpInterface access, int64_t width) {
-  constexpr int64_t kLineBytes = 128;
   if (!isa<tile::LoadOp>(access) || !access.getRowAxis() ||
       !access.getArray().getType().isLastDimUnitStride())
     return false;
@@ -135,7 +134,7 @@ static bool isStreaming(tile::AccessOpInterface access, int64_t width) {
   for (auto [axis, size] : llvm::enumerate(tile::getShape(type)))
     bytes *= access.getStep(access.getOrigin().size() - 1, axis) ? size : 1;
   // Rows that are loaded by the element may start anywhere in a line.
-  if (width > 1 && bytes >= kLineBytes)
+  if (width > 1 && bytes >= tile::kLineBytes)
     return false;
   return llvm::count_if(access.getArray().getUsers(), [&](Operation *user) {
            return user->getBlock() == access->getBlock();

@@ -10,6 +10,7 @@
 #include "Tiling.h"
 
 #include "TileFlow/Analysis/Contiguity.h"
+#include "TileFlow/Dialect/Tile/Tile.h"
 
 namespace mlir::tileflow {
 #define GEN_PASS_DEF_SPLITREDUCTIONSPASS
@@ -26,6 +27,23 @@ static df::MapOp getSplittable(df::MapOp kernel) {
                  !kernel->getParentOfType<df::ResidentOp>()
              ? reduction
              : nullptr;
+}
+
+/// Whether neighbouring blocks each take a part of the same lines of memory.
+static bool sharesLines(df::MapOp kernel, df::MapOp reduction) {
+  for (const auto &[array, accesses] : AccessSummary(reduction))
+    for (const Access &access : accesses) {
+      BlockArgument index = getContiguousIndex(access.within(kernel));
+      if (!index || getOwner(index) != kernel ||
+          !cast<MemRefType>(access.array.getType()).isLastDimUnitStride())
+        continue;
+      int64_t width = (*kernel.getWidths())[index.getArgNumber()];
+      LinearExpr extent = getIndexRange(index)->end;
+      if (width * tile::getElementBytes(array.getType()) < tile::kLineBytes &&
+          !(extent.isConstant() && extent.getConstant() <= width))
+        return true;
+    }
+  return false;
 }
 
 namespace {
@@ -63,6 +81,9 @@ void ReductionSplitter::chooseParts() {
   // On a GPU they must all be resident at once: a short second wave is a long
   // tail.
   int64_t wantedBlocks = gpu ? 1024 : 64, leastTiles = gpu ? 8 : 512;
+  // Long blocks drift apart, until a line has left the cache between its uses.
+  if (gpu && sharesLines(kernel, reduction))
+    wantedBlocks *= 32;
 
   Value one = constant(1), blocks = one;
   auto countTiles = [&](Value extent, int64_t width) {

@@ -8,6 +8,8 @@ import pytest
 from harness import check, compiled, copies
 from samples import LAYOUTS, Samples, column_major
 
+import tileflow
+
 K, L, M, N = (dace.symbol(name) for name in "KLMN")
 f32 = dace.float32
 SUBSETS = [axes for count in (1, 2, 3) for axes in itertools.combinations(range(3), count)]
@@ -165,3 +167,19 @@ def update_by_own_sums(a: f32[M, N]):
 def test_an_augmented_assignment_broadcasts_a_reduction(target):
     for shape in [(1, 1), (3, 5), (33, 31)]:
         check(target, update_by_own_sums, Samples().whole(*shape))
+
+
+def narrow_column_sums(a: dace.float32[M, N], sums: dace.float32[N]):
+    sums[:] = np.sum(a, axis=0)
+
+
+@pytest.mark.parametrize("widths", [(8, 4), (32, 4)])
+def test_blocks_that_share_cache_lines_fetch_them_whole_and_are_short(widths):
+    a = Samples().whole(64, 1100 * widths[0], dtype=np.float32)
+    sums = np.zeros(a.shape[1], np.float32)
+    program = tileflow.compile(dace.program(narrow_column_sums), "sim", widths)
+    program(a, sums)
+    np.testing.assert_array_equal(sums, a.sum(axis=0))
+    is_narrow = widths[0] * a.itemsize < 128
+    assert any(name.endswith("_final") for name in tileflow.sim_traffic()) == is_narrow
+    assert ("L2::128B.v4" in program.ir("ptx")) == is_narrow

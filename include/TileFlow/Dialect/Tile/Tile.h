@@ -35,6 +35,8 @@ inline constexpr int64_t kResidentWarps = 16;
 inline constexpr int64_t kMaxTileElements = 1 << 15;
 /// The widest access of a GPU thread.
 inline constexpr int64_t kVectorBytes = 16;
+/// A line of a GPU's caches.
+inline constexpr int64_t kLineBytes = 128;
 /// The static shared memory of a block.
 inline constexpr int64_t kMaxSharedBytes = 48 << 10;
 inline constexpr int64_t kMaxClusterBlocks = 16;
