@@ -173,7 +173,7 @@ def narrow_column_sums(a: dace.float32[M, N], sums: dace.float32[N]):
     sums[:] = np.sum(a, axis=0)
 
 
-@pytest.mark.parametrize("widths", [(8, 16), (32, 4)])
+@pytest.mark.parametrize("widths", [(8, 64), (32, 16)])
 def test_blocks_that_share_cache_lines_fetch_them_whole_and_are_short(widths):
     a = Samples().whole(16 * widths[1], 1100 * widths[0], dtype=np.float32)
     sums = np.zeros(a.shape[1], np.float32)
