@@ -32,7 +32,7 @@ struct Request {
   std::map<std::string, std::map<std::string, int64_t>> tuning;
   std::vector<int64_t> byReference;
   std::vector<std::vector<int64_t>> batches;
-  bool locations = true, cutile = false;
+  bool locations = true, cutile = false, lineInfo = false;
 };
 
 bool fromJSON(const json::Value &value, Request &request, json::Path path) {
@@ -49,6 +49,7 @@ bool fromJSON(const json::Value &value, Request &request, json::Path path) {
          fields.mapOptional("batches", request.batches) &&
          fields.mapOptional("widths", request.widths) &&
          fields.mapOptional("unit_dims", request.unitDims) &&
+         fields.mapOptional("line_info", request.lineInfo) &&
          fields.mapOptional("tuning", request.tuning) &&
          fields.mapOptional("locations", request.locations);
 }
@@ -127,6 +128,7 @@ static LogicalResult compile(MLIRContext &context, StringRef source,
   options.chip = request.chip;
   options.widths = request.widths;
   options.cutile = request.cutile;
+  options.lineInfo = request.lineInfo;
   options.ptxas = request.ptxas;
   options.libdevice = request.libdevice;
 

@@ -11,6 +11,7 @@
 #include "TileFlow/Transforms/Passes.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/LLVMIR/Transforms/Passes.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Transforms/Passes.h"
 
@@ -181,9 +182,13 @@ void tileflow::addStage(OpPassManager &passes, Stage stage,
         createKernelsToLLVMPass({options.target}));
   case Stage::Ptx:
   case Stage::Binary:
-    if (options.target == Target::Cuda && stage == options.stage)
-      passes.addPass(createEmitCubinsPass({options.chip, stage == Stage::Binary,
-                                           options.ptxas, options.libdevice}));
+    if (options.target != Target::Cuda || stage != options.stage)
+      return;
+    if (options.lineInfo)
+      passes.addPass(LLVM::createDIScopeForLLVMFuncOpPass(
+          {LLVM::DIEmissionKind::DebugDirectivesOnly}));
+    passes.addPass(createEmitCubinsPass({options.chip, stage == Stage::Binary,
+                                         options.ptxas, options.libdevice}));
   }
 }
 

@@ -145,9 +145,13 @@ struct EmitCubins : tileflow::impl::EmitCubinsPassBase<EmitCubins> {
             }))
       return emitError(loc, llvm::toString(std::move(error)));
 
+    SmallVector<StringRef> command{program, "-v", "-arch", chip,
+                                   source,  "-o", cubin};
+    if (ptx.contains("\t.loc\t"))
+      command.push_back("-lineinfo");
     int status = llvm::sys::ExecuteAndWait(
-        program, {program, "-v", "-arch", chip, source, "-o", cubin},
-        std::nullopt, {StringRef(), StringRef(log), StringRef(log)});
+        program, command, std::nullopt,
+        {StringRef(), StringRef(log), StringRef(log)});
     auto output = llvm::MemoryBuffer::getFile(status == 0 ? cubin : log);
     if (status != 0 || !output)
       return emitError(loc, "ptxas failed: ")

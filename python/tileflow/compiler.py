@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tileflow import cache, native, toolkit
+from tileflow import cache, native, nsight, toolkit
 from tileflow.errors import CompileError
 from tileflow.manifest import Manifest
 from tileflow.options import FORMS
@@ -61,6 +61,7 @@ class Request:
             return {"to": self.target, "widths": self.widths or ()}
         if self.target == "cuda":
             fields |= {tool: str(toolkit.find(tool)) for tool in tools}
+            fields["line_info"] = nsight.is_wanted()
         return {name: value for name, value in fields.items() if value}
 
 

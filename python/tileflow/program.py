@@ -1,10 +1,11 @@
 """A compiled program: its builds, and the choice among them at each call."""
 
+import contextlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from tileflow import compiler, explanation, modules, runtime, trials
+from tileflow import compiler, explanation, modules, nsight, runtime, trials
 from tileflow.binding import Binding
 from tileflow.compiler import Build, Request, Source
 from tileflow.errors import ArgumentError, CompileError, ExecutionError
@@ -35,13 +36,17 @@ class Program:
         self._default = self._request(options.target or runtime.default_target())
         self._manifest = self._build(self._default).manifest
         self._handlers = Handlers(self._manifest) or None
+        self._range = nsight.named_range(self._manifest.name)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         """Run the program, and return its results: None, one array or a tuple."""
         if self._closure:
             kwargs = {**self._closure(), **kwargs}
-        if self._handlers:
-            return self._handlers.call(self._run, args, kwargs)
+        if self._handlers or self._range:
+            with self._range or contextlib.nullcontext():
+                if self._handlers:
+                    return self._handlers.call(self._run, args, kwargs)
+                return self._run(args, kwargs)
         results = self._shortcuts.latest(args, kwargs)
         return self._run(args, kwargs) if results is MISS else results
 

@@ -35,7 +35,7 @@ typedef struct TileFlowReply TileFlowReply;
 ///   "to":        "numpy", "cupy" or "cutile": reply with Python source as
 ///                the part "text" in place of "object"
 ///                "dot": likewise with a picture for Graphviz
-///   "cutile":    the pipeline's option of that name
+///   "cutile", "line_info": the pipeline's options of those names
 ///   "stage":     "df", "tile", "gpu", "llvm" or "ptx": stop there, and reply
 ///                with the part "text" in place of "object"
 ///   "locations": whether "text" shows source locations

@@ -41,6 +41,9 @@ struct PipelineOptions : PassPipelineOptions<PipelineOptions> {
       *this, "cutile",
       llvm::cl::desc(
           "Make the stage `tile` as tileflow-translate does for cuTile")};
+  Option<bool> lineInfo{
+      *this, "line-info",
+      llvm::cl::desc("Put source lines in cubins, for profilers")};
   Option<Stage> stage{
       *this, "stage", llvm::cl::desc("Where to stop"),
       llvm::cl::init(Stage::Binary),

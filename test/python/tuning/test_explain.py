@@ -81,3 +81,25 @@ func.func @copy(%a: memref<4xf32> {df.name = "\"] x [\\N&lt;<b>\\"}, %b: memref<
   return
 }""")
     assert labels(tileflow.compile("copy.mlir", "cpu").picture()).count('"] x [\\N&lt;<b>\\') == 2
+
+
+def test_nsight_gets_source_lines_and_a_range(monkeypatch):
+    import nvtx
+
+    source, arguments, wanted = case("smoothed")
+    assert ".loc\t" not in tileflow.compile(source, "cuda").ir("ptx")
+    monkeypatch.setenv("TILEFLOW_NSIGHT", "1")
+    program = tileflow.compile(source, "cuda")
+    ptx, first = program.ir("ptx"), source.f.__code__.co_firstlineno
+    file = re.search(r'\.file\s+(\d+) ".*/tuned_programs.py"', ptx)[1]
+    assert {first + 1, first + 2} <= set(map(int, re.findall(rf"\.loc\t{file} (\d+)", ptx)))
+    assert b".nv_debug_line_sass" in program._build(program._default).object_file
+
+    ranges = []
+    monkeypatch.setattr(nvtx.annotate, "__enter__", lambda self: ranges.append(self))
+    monkeypatch.setattr(nvtx.annotate, "__exit__", lambda *_: None)
+    program = tileflow.compile(source, "cpu")
+    program(*arguments)
+    program(*arguments)
+    assert len(ranges) == 2
+    np.testing.assert_allclose(arguments, wanted)
