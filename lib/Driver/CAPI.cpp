@@ -80,8 +80,10 @@ static void applyTuning(ModuleOp module, const Request &request) {
   for (const auto &[site, choices] : request.tuning) {
     NamedAttrList own;
     for (const auto &[name, value] : choices)
-      own.set(name, builder.getI64IntegerAttr(value));
-    sites.set(site, own.getDictionary(module.getContext()));
+      if (!name.empty())
+        own.set(name, builder.getI64IntegerAttr(value));
+    if (!site.empty())
+      sites.set(site, own.getDictionary(module.getContext()));
   }
   if (!sites.empty())
     module->setAttr(kTuningAttr, sites.getDictionary(module.getContext()));

@@ -9,6 +9,7 @@ from tileflow.manifest import Kernel, Variant
 from tileflow.program import Program
 from tileflow.runtime import Device, Traffic, Transfers, devices, sim_traffic, synchronize
 from tileflow.sources import compile
+from tileflow.tuning.results import TuningResult
 from tileflow.tuning.state import autotune, use_tuning
 
 __version__ = "0.1.0"
@@ -24,6 +25,7 @@ __all__ = [
     "Program",
     "Traffic",
     "Transfers",
+    "TuningResult",
     "Variant",
     "autotune",
     "compile",

@@ -18,6 +18,14 @@ type Tuning = tuple[tuple[str, str, int], ...]
 """For each choice that is overruled: "program" or a variant, the choice, and its value."""
 
 
+def nest(tuning: Tuning) -> dict[str, dict[str, int]]:
+    """Spell choices as the compiler and the tuning file do."""
+    sites: dict[str, dict[str, int]] = {}
+    for site, name, value in tuning:
+        sites.setdefault(site, {})[name] = value
+    return sites
+
+
 class Source(NamedTuple):
     """MLIR text, and what diagnostics call it."""
 
@@ -43,20 +51,12 @@ class Request:
     @property
     def place(self) -> str:
         """The target, as a user would describe it."""
-        tuned = f", tuned to {self.nest(self.tuning)}" if self.tuning else ""
+        tuned = f", tuned to {nest(self.tuning)}" if self.tuning else ""
         return self.target + (f" ({self.chip})" if self.chip else "") + tuned
-
-    @staticmethod
-    def nest(tuning: Tuning) -> dict[str, dict[str, int]]:
-        """Spell choices as the compiler and the tuning file do."""
-        sites: dict[str, dict[str, int]] = {}
-        for site, name, value in tuning:
-            sites.setdefault(site, {})[name] = value
-        return sites
 
     def to_json(self, tools: tuple[str, ...]) -> dict[str, Any]:
         """Spell the request for the compiler, with the paths of `tools` if it is for cuda."""
-        fields = {**vars(self), "unit_dims": dict(self.unit_dims), "tuning": self.nest(self.tuning)}
+        fields = {**vars(self), "unit_dims": dict(self.unit_dims), "tuning": nest(self.tuning)}
         if self.target in FORMS:
             return {"to": self.target, "widths": self.widths or ()}
         if self.target == "cuda":

@@ -1,6 +1,6 @@
 """A build's kernels and the reasons behind them, as text."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -13,12 +13,12 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Measurement:
-    """What a call took. `bandwidth` is a copy's, in bytes a second."""
+    """What a call took. `bandwidth` measures a copy's, in bytes a second."""
 
     seconds: float
     launches: Mapping[str, "Launches"]
     scalars: Mapping[str, Any]
-    bandwidth: float
+    bandwidth: Callable[[], float]
 
     def time_of(self, kernel: "Kernel") -> float:
         """Return the time of all launches of a kernel's variants."""
@@ -38,7 +38,7 @@ class Measurement:
             return None
         # A reduction may take a second launch, which finishes the first.
         count = max(self.launches[v.name].count for v in self._launched(kernel))
-        return least * count / seconds / self.bandwidth
+        return least * count / seconds / self.bandwidth()
 
     def _launched(self, kernel: "Kernel") -> list["Variant"]:
         return [variant for variant in kernel.variants if variant.name in self.launches]
@@ -84,6 +84,9 @@ def _describe_variant(variant: "Variant", measured: Measurement | None) -> Itera
 
 def _describe_kernel(kernel: "Kernel", measured: Measurement | None) -> Iterator[str]:
     yield f"{kernel.name}  {_format_lines(kernel.lines)}".rstrip()
+    if measured and not any(variant.name in measured.launches for variant in kernel.variants):
+        yield "  not launched: it has no points, or a library or a resident loop does its work"
+        return
     yield f"  reads:  {', '.join(kernel.reads) or 'nothing'}"
     yield f"  writes: {', '.join(kernel.writes) or 'nothing'}"
     if measured and (share := measured.share_of(kernel)) is not None:
@@ -102,7 +105,7 @@ def explain(manifest: "Manifest", target: str, measured: Measurement | None = No
     if measured:
         lines.append(
             f"A call takes {format_seconds(measured.seconds)}. "
-            f"A copy moves {measured.bandwidth / 1e9:,.0f} GB/s."
+            f"A copy moves {measured.bandwidth() / 1e9:,.0f} GB/s."
         )
     for kernel in manifest.kernels:
         lines += ["", *_describe_kernel(kernel, measured)]

@@ -1,6 +1,7 @@
 """A compiled program: its builds, and the choice among them at each call."""
 
 import contextlib
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -14,6 +15,7 @@ from tileflow.launcher import Launcher
 from tileflow.manifest import Kernel, Manifest
 from tileflow.options import FORMS, Options
 from tileflow.shortcut import MISS, Shortcuts
+from tileflow.tuning import builds
 from tileflow.tuning import state as tuning
 
 STAGES = ("input", "df", "tile", "gpu", "llvm", "ptx", "python", "dot")
@@ -35,6 +37,8 @@ class Program:
         self._shortcuts = Shortcuts()
         self._default = self._request(options.target or runtime.default_target())
         self._manifest = self._build(self._default).manifest
+        #: The request of the last call that took the full path, if it was tuned.
+        self._tuned: Request | None = None
         self._handlers = Handlers(self._manifest) or None
         self._range = nsight.named_range(self._manifest.name)
 
@@ -72,9 +76,11 @@ class Program:
         """Return the kernels, and the reasons behind them, as text.
 
         With the arguments of a call, which are left as they are, it measures the kernels that run.
+        Without, it shows the default schedule, unless the last new call took a tuned one.
         """
         if not args and not kwargs:
-            return self._manifest.explain(self._default.place)
+            request = self._tuned or self._default
+            return self._build(request).manifest.explain(request.place)
         if self._closure:
             kwargs = {**self._closure(), **kwargs}
         if self._handlers:
@@ -82,8 +88,11 @@ class Program:
         binding = Binding(self._manifest, args, kwargs)
         request, device = self._request_for(binding, self._choose_target(binding))
         with trials.trial_of(binding, request.target, device) as trial:
+            request = tuning.for_call(self._source, request, binding)
             build = self._build(request)
-            bandwidth = trials.copy_bandwidth(request.target, request.chip, device)
+            bandwidth = functools.partial(
+                trials.copy_bandwidth, request.target, request.chip, device
+            )
             measured = explanation.Measurement(
                 trial.time(build), trial.profile(build), binding.scalars, bandwidth
             )
@@ -140,7 +149,7 @@ class Program:
 
     def _build(self, request: Request) -> Build:
         if request not in self._builds:
-            self._builds[request] = compiler.build(self._source, request)
+            self._builds[request] = builds.build(self._source, request)
         return self._builds[request]
 
     def _choose_target(self, binding: Binding) -> str:
@@ -167,11 +176,10 @@ class Program:
             ) from None
 
     def _request_for(self, binding: Binding, target: str) -> tuple[Request, int]:
-        """Return what to build for a call, and the ordinal of its device."""
+        """Return what to build for a call if it is not tuned, and the ordinal of its device."""
         device = self._choose_device(binding) if target == "cuda" else None
         request = replace(self._request(target, device), unit_dims=binding.unit_dims)
-        ordinal = device.ordinal if device else 0
-        return tuning.for_call(self._source, request, binding, ordinal), ordinal
+        return request, device.ordinal if device else 0
 
     def _run(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         results = self._shortcuts.call(args, kwargs)
@@ -183,7 +191,10 @@ class Program:
         if target in FORMS:
             return modules.run(self._build(self._default), target, binding)
         request, device = self._request_for(binding, target)
+        tuning.tune(self._source, request, binding, device)
+        request = tuning.for_call(self._source, request, binding)
+        self._tuned = request if request.tuning else None
         launcher = Launcher(self._build(request), target, device)
-        if launcher.run(binding):
+        if launcher.run(binding) and not tuning.is_tuning():
             self._shortcuts.learn(args, kwargs, binding, launcher)
         return binding.results

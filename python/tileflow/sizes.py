@@ -33,6 +33,8 @@ _OPERATORS: dict[str, Callable[[int, int], int]] = {
 }
 _INFIX = {"add": "+", "sub": "-", "mul": "*", "floordiv": "//", "pow": "**"}
 
+_NO_BRACKETS = {("add", "add"), ("add", "mul"), ("sub", "mul"), ("mul", "mul")}
+
 
 def from_json(size: Any) -> Any:
     """Turn the lists of a size, or of a shape, into tuples."""
@@ -62,7 +64,11 @@ def render(size: Size | None, *, nested: bool = False) -> str:
         op, right = "sub", -right
     if op not in _INFIX:
         return f"{op}({render(left)}, {render(right)})"
-    text = f"{render(left, nested=True)} {_INFIX[op]} {render(right, nested=True)}"
+    parts = (
+        render(part, nested=not (isinstance(part, tuple) and (op, part[0]) in _NO_BRACKETS))
+        for part in (left, right)
+    )
+    text = f" {_INFIX[op]} ".join(parts)
     return f"({text})" if nested else text
 
 

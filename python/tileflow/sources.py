@@ -121,7 +121,7 @@ class _UnannotatedProgram(Program):
         return repr(self._latest) if self._latest else "<tileflow.Program, not yet called>"
 
     def __getattr__(self, name: str) -> Any:
-        if name not in ("_source", "_default", "_manifest"):
+        if name not in ("_source", "_default", "_manifest", "_builds", "_tuned"):
             raise AttributeError(name)
         if self._latest is None:
             raise CompileError(

@@ -107,11 +107,18 @@ class Trial:
     def __init__(self, bench: _Bench, binding: Binding) -> None:
         parameters = binding.manifest.parameters
         self._bench, self.scalars = bench, binding.scalars
+        views = binding.views
+        # A real call copies these first. Here the arrays that are written are copies.
+        apart = [
+            p
+            for p in parameters
+            if not any(views[p.name].is_same_array(views[name]) for name in p.copied_if)
+        ]
+        overlap.check(apart, views)
         self._originals = bench.place(parameters, binding.views)
         self._copies = {
             p.name: bench.allocate_like(self._originals[p.name]) for p in parameters if p.written
         }
-        overlap.check(parameters, self._originals | self._copies)
 
     def outputs(self, build: Build) -> dict[str, NDArray[Any]]:
         """Run once, and return what the program has written."""

@@ -6,7 +6,8 @@
 //   df.tuning = {program = {resident = 0}, heat_0_unit = {warps = 8}}
 //
 // A remark tells the tuner of each question, so it tries only those that this
-// program raises. Users store the answers: a name or a value is never removed.
+// program raises. Users store the answers, so a name keeps its meaning. One
+// that is not on offer is ignored.
 //
 //===----------------------------------------------------------------------===//
 
@@ -40,8 +41,6 @@ std::optional<int64_t> getTuned(Operation *site, Choice choice);
 
 /// The same, or else `byDefault`. It tells the tuner that there is a choice.
 int64_t choose(Operation *site, Choice choice, int64_t byDefault);
-
-LogicalResult verifyTuning(ModuleOp module);
 
 } // namespace mlir::tileflow
 

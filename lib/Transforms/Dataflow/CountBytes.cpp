@@ -1,8 +1,8 @@
 //===- CountBytes.cpp - The least traffic of each kernel ------------------===//
 //
 // A kernel must load each element that it reads, and store each that it writes,
-// once. An access stands for a box of elements, and an array counts with its
-// largest box in each direction. A gather is taken to reach all that it could.
+// once. An access stands for a box of elements, and of boxes that may overlap
+// only the largest counts. A gather is taken to reach all that it could.
 //
 //===----------------------------------------------------------------------===//
 
@@ -10,6 +10,8 @@
 
 #include "TileFlow/Analysis/Facts.h"
 #include "TileFlow/Dialect/Tile/Tile.h"
+
+#include "llvm/Support/CheckedArithmetic.h"
 
 namespace mlir::tileflow {
 #define GEN_PASS_DEF_COUNTBYTESPASS
@@ -25,6 +27,10 @@ using Count = llvm::json::Value;
 static Count join(StringRef op, const Count &a, const Count &b) {
   if (a == nullptr || b == nullptr)
     return nullptr;
+  if (op == "add" && a == b)
+    return join("mul", 2, a);
+  if (op == "mul" && a.getAsInteger() && b.getAsInteger())
+    return llvm::checkedMul(*a.getAsInteger(), *b.getAsInteger());
   Count neutral = op == "mul" ? 1 : 0;
   if (op != "min" && (a == neutral || b == neutral))
     return a == neutral ? b : a;
@@ -69,19 +75,33 @@ static Count countElements(const Access &access) {
   return elements;
 }
 
+/// Sums over the groups of accesses whose first ones are proved to be apart.
+static Count countDistinct(ArrayRef<Access> accesses, bool writes) {
+  SmallVector<std::pair<const Access *, Count>> groups;
+  for (const Access &access : accesses) {
+    if (!(writes ? access.writes() : access.reads()))
+      continue;
+    auto *group = llvm::find_if(groups, [&](const auto &earlier) {
+      return mayOverlap(*earlier.first, access);
+    });
+    if (group == groups.end())
+      groups.emplace_back(&access, countElements(access));
+    else
+      group->second = join("max", group->second, countElements(access));
+  }
+  Count total = 0;
+  for (const Count &elements : llvm::make_second_range(groups))
+    total = join("add", total, elements);
+  return total;
+}
+
 static Count countBytes(df::MapOp kernel) {
   Count bytes = 0;
-  for (const auto &[array, accesses] : AccessSummary(kernel)) {
-    Count read = 0, written = 0;
-    for (const Access &access : accesses) {
-      Count elements = countElements(access);
-      read = access.reads() ? join("max", read, elements) : read;
-      written = access.writes() ? join("max", written, elements) : written;
-    }
+  for (const auto &[array, accesses] : AccessSummary(kernel))
     bytes = join("add", bytes,
                  join("mul", tile::getElementBytes(array.getType()),
-                      join("add", read, written)));
-  }
+                      join("add", countDistinct(accesses, /*writes=*/false),
+                           countDistinct(accesses, /*writes=*/true))));
   return bytes;
 }
 

@@ -95,8 +95,6 @@ static LogicalResult verifyProgram(func::FuncOp program) {
 namespace {
 struct VerifyProgram : tileflow::impl::VerifyProgramPassBase<VerifyProgram> {
   void runOnOperation() override {
-    if (failed(verifyTuning(getOperation())))
-      return signalPassFailure();
     auto programs = llvm::to_vector(getOperation().getOps<func::FuncOp>());
     // A call says more than the declaration that it needs.
     for (func::FuncOp program : programs)

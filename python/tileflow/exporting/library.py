@@ -10,14 +10,16 @@ from pathlib import Path
 from typing import Any
 
 from tileflow import compiler, native, portable, runtime, sources
-from tileflow.compiler import Source
+from tileflow.compiler import Request, Source
 from tileflow.errors import ArgumentError, CompileError, ExecutionError
 from tileflow.exporting import fortran, glue, header, linking
 from tileflow.exporting.glue import Image
 from tileflow.exporting.interface import Interface, check_name
 from tileflow.manifest import Manifest
 from tileflow.options import check_target, check_widths
-from tileflow.tuning import state as tuned
+from tileflow.tuning import builds, files, state
+from tileflow.tuning.results import Key, find
+from tileflow.tuning.state import File
 
 LAYOUTS = ("any", "row", "column")
 # A size that depends on data has no bound whatever the arguments, where its branch is taken. With
@@ -50,14 +52,29 @@ def _check_bounded(manifest: Manifest) -> None:
             )
 
 
-def _images(source: Source, interface: Interface, widths: Any) -> Iterator[Image]:
+def _requests(interface: Interface, widths: Any) -> Iterator[tuple[str, Request]]:
     for chip in interface.chips:
         request = portable.request(interface.target, chip, check_widths(widths))
         for unit_dims in _orders(interface.manifest, interface.layout):
-            ordered = replace(request, unit_dims=unit_dims)
-            build = compiler.build(source, tuned.for_any_size(source, ordered))
-            _check_bounded(build.manifest)
-            yield Image(chip, build)
+            yield chip, replace(request, unit_dims=unit_dims)
+
+
+def _images(source: Source, interface: Interface, widths: Any, file: File | None) -> list[Image]:
+    table = state.in_use() if file is None else files.read(state.to_path(file))
+    images, is_tuned = [], False
+    for chip, request in _requests(interface, widths):
+        result = find(table, Key.of(source, request)) if table and not widths else None
+        is_tuned |= result is not None
+        images.append(Image(chip, builds.build(source, builds.request_with(request, result))))
+        _check_bounded(images[-1].build.manifest)
+    if file is not None and not is_tuned:
+        held = ", ".join(sorted({f"{key.program} on {key.chip}" for key in table})) or "nothing"
+        raise ArgumentError(
+            f"{file} has no result for {interface.manifest.name} on {', '.join(interface.chips)} "
+            f"with the layout '{interface.layout}' and {'these' if widths else 'no'} widths; "
+            f"it has {held}"
+        )
+    return images
 
 
 def _place_of(library: str) -> str:
@@ -78,7 +95,7 @@ def export(
     chips: str | Sequence[str] = (),
     layout: str = "any",
     widths: Any = None,
-    tuning: str | os.PathLike[str] | None = None,
+    tuning: File | None = None,
 ) -> list[Path]:
     """Write libNAME.so, libNAME.a, NAME.h and NAME.f90, and return their paths.
 
@@ -91,7 +108,8 @@ def export(
             machine's GPU, else "sm_90a", or "x86-64-v3".
         layout: "any" takes any strides. "row" and "column" take one order, in half the code.
         widths: As in `tileflow.compile`.
-        tuning: A file for `tileflow.use_tuning`, which must hold a result for the newest chip.
+        tuning: A file of `tileflow.autotune`, which must have a result for this export. By
+            default the results that are in use.
     """
     name, target = check_name(name), check_target(target) or runtime.default_target()
     if layout not in LAYOUTS:
@@ -101,12 +119,9 @@ def export(
     if sources.needs_arguments(source):
         raise CompileError("a program needs annotated types and no default values to be exported")
     text = sources.read(source)
-    if tuning is not None:
-        tuned.use_tuning(tuning)
-        tuned.check_has_result(text, portable.request(target, chosen[0], None))
     interface = Interface(name, compiler.describe(text), target, tuple(chosen), layout)
     declarations = {f"{name}.h": header.write(interface), f"{name}.f90": fortran.write(interface)}
-    images = list(_images(text, interface, widths))
+    images = _images(text, interface, widths, tuning)
     libraries = sorted(
         {library for _, build in images for library in build.manifest.host.libraries}
     )
@@ -118,12 +133,12 @@ def export(
         # Each file is replaced in one step, and none unless all could be made.
         with tempfile.TemporaryDirectory(dir=folder, prefix=".tileflow-") as scratch:
             objects = [image.build.object_file for image in images]
-            files = linking.link(Path(scratch), name, declarations[f"{name}.h"], code, objects)
+            made = linking.link(Path(scratch), name, declarations[f"{name}.h"], code, objects)
             for file, contents in declarations.items():
-                files.append(Path(scratch, file))
-                files[-1].write_text(contents)
+                made.append(Path(scratch, file))
+                made[-1].write_text(contents)
             if any(parameter.is_handler for parameter in interface.parameters):
                 shutil.copytree(native.HEADERS, folder, dirs_exist_ok=True)
-            return [file.replace(folder / file.name) for file in files]
+            return [file.replace(folder / file.name) for file in made]
     except OSError as error:
         raise ArgumentError(f"cannot write to {folder}: {error.strerror}") from None

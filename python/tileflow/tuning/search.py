@@ -20,7 +20,8 @@ from tileflow.errors import CompileError, Error
 from tileflow.explanation import Measurement
 from tileflow.manifest import Choice, Kernel
 from tileflow.trials import Trial
-from tileflow.tuning.table import Result
+from tileflow.tuning import builds
+from tileflow.tuning.results import TuningResult
 
 PROGRAM = "program"
 _GAIN = 0.97
@@ -56,8 +57,8 @@ def agree(found: NDArray[Any], wanted: NDArray[Any], dtype: str) -> bool:
     else:
         found, wanted = found.view(dtype), wanted.view(dtype)
     with np.errstate(all="ignore"):
-        # A sum that cancels is as uncertain as its terms.
-        sizes = np.abs(wanted[np.isfinite(wanted)])
+        # A sum that cancels is as uncertain as its terms. Fill values say nothing of those.
+        sizes = np.abs(wanted[np.isfinite(wanted) & (found != wanted)])
         typical = np.median(sizes.astype(np.float64)) if sizes.size else 0
         return np.allclose(found, wanted, tolerance, tolerance * typical, equal_nan=True)
 
@@ -75,7 +76,7 @@ class Search:
         source: Source,
         request: Request,
         trial: Trial,
-        bandwidth: float,
+        bandwidth: Callable[[], float],
         report: Callable[[float], None],
     ) -> None:
         self._source, self._request, self._trial = source, request, trial
@@ -86,20 +87,23 @@ class Search:
         self._seconds = trial.time(self._default.build)
         self._deadline = 0.0
 
-    def run(self, deadline: float) -> Result:
+    def run(self, deadline: float) -> TuningResult:
         """Start no candidate after `deadline`, a time of `time.monotonic`."""
         self._deadline, earlier = deadline, None
         while self._best is not earlier:
             earlier = self._best
             for name in dict.fromkeys(c.name for c in self._best.build.manifest.choices):
                 self._vary(name)
-        # In turns, since a chip's speed drifts.
-        builds = (self._default.build, self._best.build)
-        rounds = [list(map(self._trial.time, builds)) for _ in range(3 * bool(self._best.answers))]
-        default, best = np.median(rounds or [[self._seconds] * 2], axis=0).tolist()
-        if best > _GAIN * default:
-            return Result((), default, default)
-        return Result(_as_tuning(self._best.answers), default, best)
+        name, default = self._default.build.manifest.name, self._seconds
+        if self._best is not self._default:
+            # In turns, since a chip's speed drifts.
+            pair = (self._default.build, self._best.build)
+            rounds = [list(map(self._trial.time, pair)) for _ in range(3)]
+            default, best = np.median(rounds, axis=0).tolist()
+            if best <= _GAIN * default:
+                choices = builds.followed(_as_tuning(self._best.answers), self._best.build)
+                return TuningResult(name, default, best, compiler.nest(choices))
+        return TuningResult(name, default, default, {})
 
     def _vary(self, name: str) -> None:
         if time.monotonic() > self._deadline:
@@ -182,7 +186,7 @@ class Search:
         except Error as error:
             fault = str(error)
         if fault:
-            choices = Request.nest(_as_tuning(candidate.answers))
+            choices = compiler.nest(_as_tuning(candidate.answers))
             warnings.warn(f"tuning {manifest.name}: rejected {choices}: {fault}", stacklevel=1)
         return not fault
 

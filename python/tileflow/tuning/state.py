@@ -3,59 +3,77 @@
 import functools
 import os
 import time
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from tileflow import shortcut, trials
+import tileflow
+from tileflow import compiler, runtime, shortcut, trials
 from tileflow.binding import Binding
 from tileflow.compiler import Request, Source
 from tileflow.errors import ArgumentError
 from tileflow.explanation import format_seconds
-from tileflow.tuning import table
+from tileflow.tuning import builds, files
+from tileflow.tuning.results import Key, Table, TuningResult, find
 from tileflow.tuning.search import Search
-from tileflow.tuning.table import Key, Result, Table
 
-type _File = str | os.PathLike[str]
+type File = str | os.PathLike[str]
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class _Block:
     path: Path | None
     seconds: float
     progress: bool
-    found: Table
+    #: What needs no tuning.
+    known: set[Key]
+    found: list[TuningResult] = field(default_factory=list)
 
 
 _block: ContextVar[_Block | None] = ContextVar("autotune", default=None)
+_open_blocks: set[_Block] = set()
+_in_use: Table | None = None
 
 
-@functools.cache
-def _results() -> Table:
-    file = os.environ.get("TILEFLOW_TUNING")
-    return table.read(Path(file)) if file else {}
+def to_path(file: File) -> Path:
+    """Return where a tuning file is, or raise that `file` names none."""
+    if not isinstance(file, str | os.PathLike):
+        raise ArgumentError(f"the tuning file is {file!r}, but must be a path")
+    return Path(file).resolve()
 
 
-def _use(results: Table) -> None:
-    _results().update(results)
+def in_use() -> Table:
+    """Return the results that calls use: at first those of TILEFLOW_TUNING."""
+    global _in_use  # noqa: PLW0603
+    if _in_use is None:
+        file = os.environ.get("TILEFLOW_TUNING")
+        _in_use = files.read(to_path(file)) if file else {}
+    return _in_use
+
+
+def use_tuning(file: File | None) -> None:
+    """Have later calls and exports use the results in a file, and no others. None means none."""
+    global _in_use  # noqa: PLW0603
+    _in_use = {} if file is None else files.read(to_path(file))
     shortcut.forget_all()
 
 
-def use_tuning(file: _File) -> None:
-    """Have all later calls and exports use the results in a file that `autotune` has written."""
-    _use(table.read(Path(file)))
+def is_tuning() -> bool:
+    """Tell whether any thread is in a block, so that no call may bypass `tune`."""
+    return bool(_open_blocks)
 
 
 @contextmanager
 def autotune(
-    file: _File | None = None, *, seconds: float = 60, progress: bool = True
-) -> Iterator[Table]:
+    file: File | None = None, *, seconds: float = 60, progress: bool = True
+) -> Iterator[list[TuningResult]]:
     """Tune each program that this thread calls in the block, and give the new results.
 
-    A call is tuned unless a result for its program, chip and size class is in use already. Results
-    stay in use after the block.
+    A call is tuned unless `file`, or without one this process, has a result for its program, chip
+    and size class. Results stay in use after the block.
 
     Args:
         file: Its results are used, and new ones are added to it. It is made if need be.
@@ -64,16 +82,23 @@ def autotune(
     """
     if not (isinstance(seconds, int | float) and 0 < seconds < float("inf")):
         raise ArgumentError(f"seconds is {seconds!r}, but must be a positive number")
-    block = _Block(None if file is None else Path(file).resolve(), seconds, progress, {})
-    _use(table.add(block.path, {}) if block.path else {})
+    path = None if file is None else to_path(file)
+    known = files.prepare(path) if path else in_use()
+    in_use().update(known)
+    block = _Block(path, seconds, progress, set(known))
+    _open_blocks.add(block)
     token = _block.set(block)
     try:
+        shortcut.forget_all()
         yield block.found
     finally:
         _block.reset(token)
+        _open_blocks.remove(block)
 
 
-def _tune(source: Source, request: Request, binding: Binding, device: int, block: _Block) -> Result:
+def _search(
+    source: Source, request: Request, binding: Binding, device: int, block: _Block
+) -> TuningResult:
     from tqdm.auto import tqdm
 
     start = time.monotonic()
@@ -88,7 +113,7 @@ def _tune(source: Source, request: Request, binding: Binding, device: int, block
             bar.n = min(time.monotonic() - start, block.seconds)
             bar.set_postfix_str(format_seconds(seconds))
 
-        bandwidth = trials.copy_bandwidth(request.target, request.chip, device)
+        bandwidth = functools.partial(trials.copy_bandwidth, request.target, request.chip, device)
         result = Search(source, request, trial, bandwidth, report).run(start + block.seconds)
         bar.n = block.seconds
         times = map(format_seconds, (result.default_seconds, result.seconds))
@@ -96,34 +121,39 @@ def _tune(source: Source, request: Request, binding: Binding, device: int, block
     return result
 
 
-def for_call(source: Source, request: Request, binding: Binding, device: int) -> Request:
-    """Return the request with the result for a call, which is found now if that is asked for."""
-    block, results = _block.get(), _results()
-    if request.widths or not (block or results):
+def _obstacle(request: Request, binding: Binding) -> str:
+    if request.widths:
+        return "it has widths"
+    if request.target == "sim":
+        return "sim has no clock"
+    exchanges = any(parameter.is_handler for parameter in binding.manifest.parameters)
+    return "it exchanges halos" if exchanges else ""
+
+
+def tune(source: Source, request: Request, binding: Binding, device: int) -> None:
+    """Find the result for a call, if this thread is in a block that lacks it."""
+    if (block := _block.get()) is None:
+        return
+    if obstacle := _obstacle(request, binding):
+        warnings.warn(f"{binding.manifest.name} is not tuned: {obstacle}", stacklevel=1)
+        return
+    if (key := Key.of(source, request, binding.views.values())) in block.known:
+        return
+    in_use()[key] = result = _search(source, request, binding, device, block)
+    block.known.add(key)
+    block.found.append(result)
+    if block.path:
+        on_gpu = request.target == "cuda"
+        machine = runtime.device(device).name if on_gpu else compiler.describe_host().split()[0]
+        try:
+            files.add(block.path, key, result, {"on": machine, "tileflow": tileflow.__version__})
+        except ArgumentError as error:
+            warnings.warn(f"the tuning of {key.program} is not saved: {error}", stacklevel=1)
+
+
+def for_call(source: Source, request: Request, binding: Binding) -> Request:
+    """Return the request with the result that is in use for a call, if any."""
+    if request.widths or not in_use():
         return request
     key = Key.of(source, request, binding.views.values())
-    exchanges = any(parameter.is_handler for parameter in binding.manifest.parameters)
-    if block and request.target in ("cuda", "cpu") and not exchanges:
-        if key not in results:
-            results[key] = block.found[key] = _tune(source, request, binding, device, block)
-        if block.path:
-            table.add(block.path, {key: results[key]})
-    return replace(request, tuning=table.find(results, key))
-
-
-def check_has_result(source: Source, request: Request) -> None:
-    """Refuse a program for which no result is in use on a chip."""
-    key = Key.of(source, request)
-    if not any(known[:2] == key[:2] for known in _results()):
-        held = "; ".join(sorted({f"{k.program} on {k.chip}" for k in _results()})) or "nothing"
-        raise ArgumentError(f"{key.program} has not been tuned on {key.chip}; there is {held}")
-
-
-def for_any_size(source: Source, request: Request) -> Request:
-    """Return the request with the result for the largest size class that has one."""
-    if request.widths or not (results := _results()):
-        return request
-    key = Key.of(source, request)
-    classes = [k.size_class for k in results if k[:3] == key[:3]]
-    largest = key._replace(size_class=max(classes, default=0))
-    return replace(request, tuning=table.find(results, largest))
+    return builds.request_with(request, find(in_use(), key))

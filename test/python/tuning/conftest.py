@@ -1,16 +1,13 @@
 import pytest
 
-from tileflow import shortcut
-from tileflow.tuning import state
+import tileflow
 
 
 @pytest.fixture(autouse=True)
 def _untuned():
     """Results stay in use for the rest of a process."""
-    state._results.cache_clear()
     yield
-    state._results.cache_clear()
-    shortcut.forget_all()
+    tileflow.use_tuning(None)
 
 
 @pytest.fixture

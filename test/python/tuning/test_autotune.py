@@ -1,7 +1,9 @@
 """The search, and the file that keeps its results."""
 
 import codecs
+import functools
 import json
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -14,7 +16,8 @@ from tuned_programs import case, write_tuning
 
 import tileflow
 from tileflow import compiler, trials
-from tileflow.tuning import search, table
+from tileflow.tuning import files, search
+from tileflow.tuning.results import Key
 
 STORED = Path(__file__).parent / "Inputs/version_1.json"
 
@@ -25,9 +28,9 @@ def test_a_tuned_call_runs_once_on_the_arguments(timed, capsys):
     with tileflow.autotune("tuning.json", seconds=3) as found:
         program(*arguments)
     np.testing.assert_allclose(arguments, wanted, rtol=1e-12)
-    [result] = found.values()
+    [result] = found
     assert 0 < result.seconds <= result.default_seconds
-    assert table.read(Path("tuning.json")) == found
+    assert list(files.read(Path("tuning.json")).values()) == found
     assert "Tuning relaxed" in capsys.readouterr().err
 
     with tileflow.autotune("tuning.json", seconds=3) as again:
@@ -89,8 +92,8 @@ def test_each_kernel_gets_its_own_best_answer(clock):
     source, arguments, _ = case("relaxed")
     with tileflow.autotune(progress=False) as found:
         tileflow.compile(source, "cpu")(*arguments)
-    choices = tuple((f"relaxed_{n}_unit", "vectors", v) for n, v in ((0, 4), (1, 1)))
-    assert list(found.values()) == [table.Result(choices, 5, 2)]
+    choices = {"relaxed_0_unit": {"vectors": 4}, "relaxed_1_unit": {"vectors": 1}}
+    assert found == [tileflow.TuningResult("relaxed", 5, 2, choices)]
 
 
 def test_a_gain_within_the_noise_keeps_the_default(clock):
@@ -98,7 +101,7 @@ def test_a_gain_within_the_noise_keeps_the_default(clock):
     source, arguments, _ = case("scaled")
     with tileflow.autotune(progress=False) as found:
         tileflow.compile(source, "cpu")(*arguments)
-    assert [result.choices for result in found.values()] == [()]
+    assert [result.choices for result in found] == [{}]
 
 
 def test_a_candidate_with_another_result_is_rejected(clock, monkeypatch):
@@ -112,7 +115,7 @@ def test_a_candidate_with_another_result_is_rejected(clock, monkeypatch):
     source, arguments, wanted = case("scaled")
     with pytest.warns(match="rejected .* 'B' differs"), tileflow.autotune(progress=False) as found:
         tileflow.compile(source, "cpu")(*arguments)
-    assert [result.choices for result in found.values()] == [()]
+    assert [result.choices for result in found] == [{}]
     np.testing.assert_allclose(arguments, wanted)
 
 
@@ -136,7 +139,7 @@ def test_no_candidate_starts_after_the_budget(monkeypatch):
         ("float32", [1.00001, np.nan, 1e-6], [1, np.nan, 0], True),
         ("float32", [1.001, 1], [1, 1], False),
         ("float64", [np.nan, 1], [1, 1], False),
-        ("float64", [2, 1, 1e30], [1, 1, 1e30], False),
+        ("float64", [2, 1e30, 1e30], [1, 1e30, 1e30], False),
         ("complex128", [1 + 1e-12j], [1], True),
         ("int64", [2**60 + 1], [2**60], False),
     ],
@@ -151,36 +154,81 @@ def test_a_file_of_version_1_applies(encoding):
     path.write_text(STORED.read_text(), encoding, newline="\r\n")
     source, arguments, wanted = case("independent")
     tileflow.use_tuning(path)
-    tileflow.compile(source, "sim")(*arguments)
+    with pytest.warns(match="tuned in another form; that schedule is used"):
+        tileflow.compile(source, "sim")(*arguments)
     assert len(tileflow.sim_traffic()) == 2
     np.testing.assert_array_equal(arguments, wanted)
 
 
-def test_an_export_takes_the_tuning(monkeypatch):
+def is_unmerged():
+    return b"independent_1_" in Path("libp.so").read_bytes()
+
+
+def test_an_export_takes_the_tuning_of_its_largest_class():
+    source, arguments, _ = case("independent")
+    program = tileflow.compile(source, "cuda", chip="sm_90a")
+    write_tuning(program, case("independent", 3, 5)[1], {})
+    path = write_tuning(program, arguments, {"program": {"merge": 0}})
+    export = functools.partial(tileflow.export, source, "p", ".", target="cuda", chips="sm_90a")
+    export(tuning=path)
+    assert is_unmerged()
+    export()
+    assert not is_unmerged()
+    for other in ({"layout": "column"}, {"chips": "sm_80"}, {"widths": 64}):
+        with pytest.raises(tileflow.ArgumentError, match=r"no result .* has independent on sm_90a"):
+            export(tuning=path, **other)
+
+
+@pytest.mark.parametrize("by_option", [True, False])
+def test_the_command_takes_a_file(by_option, monkeypatch):
     sdfg = case("independent")[0].to_sdfg()
-    with pytest.raises(tileflow.ArgumentError, match=r"not been tuned on sm_90a; there is indep"):
-        tileflow.export(sdfg, "p", ".", target="cuda", chips="sm_90a", tuning=STORED)
     sdfg.name = "independent"
     sdfg.save("program.sdfg")
     command = [sys.executable, "-m", "tileflow", "export", "program.sdfg", "--name", "p"]
-
-    def has_two_kernels(*options):
-        subprocess.run([*command, "--target", "cuda", "--chip", "sm_90a", *options], check=True)
-        return b"independent_1_" in Path("libp.so").read_bytes()
-
-    assert not has_two_kernels()
-    assert has_two_kernels("--tuning", STORED)
-    monkeypatch.setenv("TILEFLOW_TUNING", str(STORED))
-    assert has_two_kernels()
+    if by_option:
+        command += ["--tuning", STORED]
+    else:
+        monkeypatch.setenv("TILEFLOW_TUNING", str(STORED))
+    subprocess.run([*command, "--target", "cuda", "--chip", "sm_90a"], check=True)
+    assert is_unmerged()
 
 
-def test_writers_lose_none_of_each_others_results():
+def test_writers_lose_nothing_of_a_file():
     path = Path("tuning.json")
-    results = [{table.Key(f"f{n}()", "cpu", (), 4, ""): table.Result((), 1, 1)} for n in range(32)]
+    document = json.loads(STORED.read_text()) | {"owner": "me"}
+    path.write_text(json.dumps(document))
+    path.chmod(0o600)
+    result = tileflow.TuningResult("f", 1, 1, {})
+    keys = [Key("f", "", "cpu", "", str(n), 4) for n in range(32)]
     with ThreadPoolExecutor(8) as threads:
-        list(threads.map(lambda one: table.add(path, one), results))
-    assert len(table.read(path)) == 32
+        list(threads.map(lambda key: files.add(path, key, result, {}), keys))
+    assert len(files.read(path)) == 33
+    after = json.loads(path.read_text())
+    assert after | {"results": after["results"][:1]} == document
+    assert path.stat().st_mode & 0o777 == 0o600
     assert [file.name for file in Path().iterdir()] == ["tuning.json"]
+
+
+def test_what_the_file_lacks_is_tuned_whoever_has_called_it():
+    source, arguments, _ = case("scaled")
+    program = tileflow.compile(source, "cpu")
+    for _ in range(2):
+        with tileflow.autotune("tuning.json", seconds=1e-9, progress=False) as found:
+            with ThreadPoolExecutor() as other:
+                other.submit(program, *arguments).result()
+            program(*arguments)
+        assert len(found) == 1
+        Path("tuning.json").unlink()
+
+
+def test_a_result_that_cannot_be_saved_does_not_stop_the_call():
+    source, arguments, wanted = case("scaled")
+    Path("folder").mkdir()
+    with tileflow.autotune("folder/tuning.json", seconds=1e-9, progress=False):
+        shutil.rmtree("folder")
+        with pytest.warns(match="is not saved"):
+            tileflow.compile(source, "cpu")(*arguments)
+    np.testing.assert_allclose(arguments, wanted)
 
 
 @pytest.mark.parametrize(
@@ -207,13 +255,3 @@ def test_bad_options_are_refused_before_any_tuning():
         pass
     with pytest.raises(tileflow.ArgumentError, match="positive"), tileflow.autotune(seconds=0):
         pass
-
-
-def test_an_answer_that_is_not_on_offer_is_refused():
-    source, arguments, _ = case("scaled")
-    program = tileflow.compile(source, "cpu")
-    path = write_tuning(program, arguments, {"program": {"merge": 7}}, "cpu")
-    assert json.loads(path.read_text())["version"] == table.VERSION
-    tileflow.use_tuning(path)
-    with pytest.raises(tileflow.CompileError, match=r"'merge' is 7.* one of 0, 1"):
-        program(*arguments)

@@ -5,7 +5,6 @@ import pytest
 from tuned_programs import case, write_tuning
 
 import tileflow
-from tileflow import runtime
 
 GPU_TILE = {"warps", "elements", "width"}
 RAISED = {
@@ -18,10 +17,6 @@ RAISED = {
     "relaxed": ({"resident", "width"}, {"vectors"}),
     "gathered": ({"levels", "in_flight", "warps"}, {"levels"}),
 }
-
-
-def chip_of(target):
-    return {"cpu": "cpu", "sim": "sm_90a"}.get(target) or runtime.default_chip()
 
 
 @pytest.mark.parametrize("name", RAISED)
@@ -37,7 +32,7 @@ def test_the_least_and_the_greatest_answer_give_numpys_result(name, target):
                 for choice in program.manifest.choices
                 if choice.name == question
             }
-            tileflow.use_tuning(write_tuning(program, arguments, choices, chip_of(target)))
+            tileflow.use_tuning(write_tuning(program, arguments, choices))
             found = [array.copy() for array in arguments]
             program(*found)
             for pair in zip(found, wanted, strict=True):
@@ -50,9 +45,23 @@ def test_a_result_reaches_a_program_that_has_been_called():
     program = tileflow.compile(source, "sim")
     program(*arguments)
     assert len(tileflow.sim_traffic()) == 1
-    tileflow.use_tuning(write_tuning(program, arguments, {"program": {"merge": 0}}, "sm_90a"))
+    tileflow.use_tuning(write_tuning(program, arguments, {"program": {"merge": 0}}))
     program(*arguments)
     assert len(tileflow.sim_traffic()) == 2
+    assert "2 kernels for sim, tuned to {'program': {'merge': 0}}" in program.explain()
     # Another size class keeps the default.
     program(*case("independent", 3, 50)[1])
     assert len(tileflow.sim_traffic()) == 1
+
+
+@pytest.mark.parametrize(
+    "choices",
+    [{"program": {"merge": 7}}, {"program": {"new": 1, "": 1}}, {"gone_7": {"vectors": 4}, "": {}}],
+)
+def test_a_choice_that_is_not_on_offer_is_only_warned_of(choices):
+    source, arguments, wanted = case("independent")
+    program = tileflow.compile(source, "cpu")
+    tileflow.use_tuning(write_tuning(program, arguments, choices))
+    with pytest.warns(match="the tuning of independent is stale"):
+        program(*arguments)
+    np.testing.assert_array_equal(arguments, wanted)

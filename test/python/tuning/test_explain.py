@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from tuned_programs import case
+from tuned_programs import case, source_of
 
 import tileflow
 from tileflow import sizes
@@ -19,12 +19,13 @@ from tileflow import sizes
         ("transposed", [2 * 5 * 7]),
         ("sums", [5 * 7 + 5, 5 * 7 + 7]),
         ("relaxed", [2 * 3 * 5] * 2),
+        ("halves", [3 * 7]),
         # The table, all five columns that it could pick, and the result.
         ("gathered", [7 / 2 + 3 * 5 + 3 * 7]),
     ],
 )
 def test_the_least_bytes_of_each_kernel(name, elements):
-    kernels = tileflow.compile(case(name)[0], "cpu").kernels
+    kernels = tileflow.compile(source_of(name), "cpu").kernels
     found = [sizes.evaluate(kernel.least_bytes, {"M": 5, "N": 7, "K": 3}) for kernel in kernels]
     assert found == [8 * count for count in elements]
 
@@ -52,6 +53,12 @@ def test_with_arguments_it_measures_what_runs(timed):
 def test_it_counts_the_launches_of_a_loop():
     source, arguments, _ = case("relaxed")
     assert tileflow.compile(source, "cpu").explain(*arguments).count("measured: 3 launches") == 2
+
+
+def test_it_refuses_what_a_call_would():
+    source, (a, _), _ = case("scaled")
+    with pytest.raises(tileflow.ArgumentError, match="share"):
+        tileflow.compile(source, "cpu").explain(a[1:], a[:-1])
 
 
 @pytest.mark.parametrize("target", ["sim", "numpy"])
@@ -96,7 +103,7 @@ def test_nsight_gets_source_lines_and_a_range(monkeypatch):
     assert b".nv_debug_line_sass" in program._build(program._default).object_file
 
     ranges = []
-    monkeypatch.setattr(nvtx.annotate, "__enter__", lambda self: ranges.append(self))
+    monkeypatch.setattr(nvtx.annotate, "__enter__", lambda _: ranges.append(1))
     monkeypatch.setattr(nvtx.annotate, "__exit__", lambda *_: None)
     program = tileflow.compile(source, "cpu")
     program(*arguments)

@@ -1,10 +1,14 @@
 """Programs that between them raise every choice, with arguments and NumPy's answer."""
 
-import json
 from pathlib import Path
 
 import dace
 import numpy as np
+
+from tileflow import TuningResult
+from tileflow.binding import Binding
+from tileflow.tuning import files
+from tileflow.tuning.results import Key
 
 M, N, K = dace.symbol("M"), dace.symbol("N"), dace.symbol("K")
 Matrix = dace.float64[M, N]
@@ -44,6 +48,10 @@ def relaxed(A: Matrix, B: Matrix):
         A[1:-1, 1:-1] = 0.5 * (B[:-2, 1:-1] + B[1:-1, 2:])
 
 
+def halves(A: dace.float64[2, N], B: dace.float64[N]):
+    B[:] = A[0] + A[1]
+
+
 @dace.program
 def gathered(table: dace.int32[N], A: dace.float64[K, M], B: dace.float64[K, N]):
     for k, e in dace.map[0:K, 0:N]:
@@ -52,6 +60,10 @@ def gathered(table: dace.int32[N], A: dace.float64[K, M], B: dace.float64[K, N])
 
 def _gathered(table, A, B):
     B[:] = A[:, table]
+
+
+def source_of(name):
+    return gathered if name == "gathered" else dace.program(globals()[name])
 
 
 def case(name, m=37, n=134):
@@ -64,30 +76,17 @@ def case(name, m=37, n=134):
         "gathered": [(m, 19), (m, n)],
     }
     arguments = [random.random(shape) for shape in shapes.get(name, [(m, n)] * 2)]
-    program = reference = globals()[name]
     if name == "gathered":
         arguments.insert(0, random.integers(0, 19, n, np.int32))
-        reference = _gathered
-    else:
-        program = dace.program(program)
     wanted = [array.copy() for array in arguments]
-    reference(*wanted)
-    return program, arguments, wanted
+    (_gathered if name == "gathered" else globals()[name])(*wanted)
+    return source_of(name), arguments, wanted
 
 
-def write_tuning(program, arguments, choices, chip):
+def write_tuning(program, arguments, choices):
     """Writes the file that would tune one call so."""
-    size = sum(array.nbytes for array in arguments)
-    result = {
-        "program": program.manifest.signature,
-        "chip": chip,
-        "unit_dims": {},
-        "size_class": max(4**k for k in range(20) if 4**k <= size),
-        "digest": "of an earlier release",
-        "choices": choices,
-        "default_seconds": 2.0,
-        "seconds": 1.0,
-    }
     path = Path("tuning.json")
-    path.write_text(json.dumps({"format": "tileflow-tuning", "version": 1, "results": [result]}))
+    views = Binding(program.manifest, arguments, {}).views.values()
+    key = Key.of(program._source, program._default, views)
+    files.add(path, key, TuningResult(key.program, 2.0, 1.0, choices), {})
     return path

@@ -135,6 +135,10 @@ class Orchestrated:
         """The kernels of the unit that was last run or compiled."""
         return self._program().kernels
 
+    def picture(self) -> Any:
+        """As `Program.picture`."""
+        return self._program().picture()
+
     def explain(self) -> str:
         """Return that unit's kernels, and the reasons behind them."""
         return self._program().explain()
