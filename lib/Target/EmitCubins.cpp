@@ -122,7 +122,8 @@ struct EmitCubins : tileflow::impl::EmitCubinsPassBase<EmitCubins> {
         generateCode(*module, *machine, llvm::CodeGenFileType::AssemblyFile));
   }
 
-  FailureOr<std::string> runPtxas(StringRef ptx, Location loc) const {
+  FailureOr<std::string> runPtxas(StringRef ptx, Location loc,
+                                  std::string &report) const {
     std::string program = findTool(ptxas, "TILEFLOW_PTXAS", "/bin/ptxas");
     if (!fs::can_execute(program))
       return emitError(loc, "cannot run ptxas at '")
@@ -152,19 +153,20 @@ struct EmitCubins : tileflow::impl::EmitCubinsPassBase<EmitCubins> {
     int status = llvm::sys::ExecuteAndWait(
         program, command, std::nullopt,
         {StringRef(), StringRef(log), StringRef(log)});
-    auto output = llvm::MemoryBuffer::getFile(status == 0 ? cubin : log);
+    if (auto printed = llvm::MemoryBuffer::getFile(log))
+      report = (*printed)->getBuffer();
+    auto output = llvm::MemoryBuffer::getFile(cubin);
     if (status != 0 || !output)
-      return emitError(loc, "ptxas failed: ")
-             << (output ? (*output)->getBuffer() : "");
-    if (auto report = llvm::MemoryBuffer::getFile(log))
-      remarkResources(loc, (*report)->getBuffer());
+      return emitError(loc, "ptxas failed: ") << report;
     return (*output)->getBuffer().str();
   }
 
-  FailureOr<Attribute> compile(gpu::GPUModuleOp kernels) const {
+  FailureOr<Attribute> compile(gpu::GPUModuleOp kernels,
+                               std::string &report) const {
     FailureOr<std::string> ptx = emitPtx(kernels);
-    FailureOr<std::string> code =
-        succeeded(ptx) && assemble ? runPtxas(*ptx, kernels.getLoc()) : ptx;
+    FailureOr<std::string> code = succeeded(ptx) && assemble
+                                      ? runPtxas(*ptx, kernels.getLoc(), report)
+                                      : ptx;
     if (failed(code))
       return failure();
     Builder builder(kernels);
@@ -189,13 +191,17 @@ struct EmitCubins : tileflow::impl::EmitCubinsPassBase<EmitCubins> {
     initializeBackEnds();
     auto modules = llvm::to_vector(getOperation().getOps<gpu::GPUModuleOp>());
     SmallVector<Attribute> objects(modules.size());
+    SmallVector<std::string> reports(modules.size());
     if (failed(failableParallelForEachN(
             &getContext(), 0, modules.size(), [&](size_t i) {
-              objects[i] = compile(modules[i]).value_or(nullptr);
+              objects[i] = compile(modules[i], reports[i]).value_or(nullptr);
               return success(bool(objects[i]));
             })))
       return signalPassFailure();
-    for (auto [kernels, object] : llvm::zip(modules, objects)) {
+    for (auto [kernels, object, report] :
+         llvm::zip(modules, objects, reports)) {
+      // Here, since only one thread at a time may emit remarks.
+      remarkResources(kernels.getLoc(), report);
       OpBuilder builder(kernels);
       gpu::BinaryOp::create(builder, kernels.getLoc(), kernels.getName(),
                             /*offloadingHandler=*/nullptr, ArrayRef(object));

@@ -34,6 +34,9 @@ def test_registers_and_spills_are_those_of_ptxas():
     program = tileflow.compile(case("scaled")[0], "cuda")
     [kernel] = program.kernels
     assert all(8 <= v.registers <= 255 and v.spilled_bytes == 0 for v in kernel.variants)
+    # These are assembled side by side.
+    many = tileflow.compile(case("relaxed")[0], "cuda").kernels
+    assert all(v.registers for k in many for v in k.variants if not v.name.endswith("_resident"))
     assert f"128 threads, {kernel.variants[0].registers} registers, no spills" in program.explain()
 
 
