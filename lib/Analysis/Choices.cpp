@@ -29,6 +29,10 @@ static Question getQuestion(Choice choice) {
     return {"sink", false, {0, 1}};
   case Choice::Resident:
     return {"resident", false, {0, 1, 2}};
+  case Choice::Wavefront:
+    return {"wavefront", false, {0, 1}};
+  case Choice::Alternate:
+    return {"alternate", false, {0, 1}};
   case Choice::Warps:
     return {"warps", true, {1, 2, 4, 8, 16}};
   case Choice::Elements:

@@ -214,9 +214,12 @@ static bool isPinned(const Access &a, Value aIndex, const Access &b,
          });
 }
 
-/// Whether the accesses may meet where `bIndex >= aIndex + distance`.
+/// Whether the accesses may meet where `bIndex >= aIndex + distance`, and
+/// `aTime >= bTime`.
 static bool mayMeetApart(const Access &a, Value aIndex, const Access &b,
-                         Value bIndex, const LinearExpr &distance) {
+                         Value bIndex, const LinearExpr &distance,
+                         const LinearExpr &aTime = 0,
+                         const LinearExpr &bTime = 0) {
   if (df::getRootArray(a.array) != df::getRootArray(b.array) ||
       isPinned(a, aIndex, b, bIndex))
     return false;
@@ -224,7 +227,13 @@ static bool mayMeetApart(const Access &a, Value aIndex, const Access &b,
   system.addNonNegative(system.subtract(LinearExpr(bIndex), {2, b.scope},
                                         LinearExpr(aIndex) + distance,
                                         {1, a.scope}));
+  system.addNonNegative(
+      system.subtract(aTime, {1, a.scope}, bTime, {2, b.scope}));
   return !system.isEmpty();
+}
+
+bool tileflow::isOneToOne(const Access &access, Value atom) {
+  return !mayMeetApart(access, atom, access, atom, 1);
 }
 
 bool tileflow::mayCollide(df::AccessOpInterface write) {
@@ -249,9 +258,14 @@ bool tileflow::mayCross(const Access &a, const Access &b, unsigned depth) {
 }
 
 bool tileflow::mayPrecede(const Access &a, const Access &b) {
+  return mayPrecede(a, b, 0, 0);
+}
+
+bool tileflow::mayPrecede(const Access &a, const Access &b,
+                          const LinearExpr &aTime, const LinearExpr &bTime) {
   auto loop = cast<scf::ForOp>(a.scope);
   return mayMeetApart(a, loop.getInductionVar(), b, loop.getInductionVar(),
-                      LinearExpr(loop.getStep()));
+                      LinearExpr(loop.getStep()), aTime, bTime);
 }
 
 std::optional<LinearExpr> tileflow::getMargin(Value condition) {

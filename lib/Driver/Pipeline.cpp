@@ -42,8 +42,9 @@ static void parallelizeLoops(OpPassManager &program, bool gpu, bool isLastTry) {
 }
 
 /// Leaves one outermost map for each kernel. Only the choice among placements
-/// of a loop depends on the target, so the result suits any.
-static void optimize(OpPassManager &program, bool gpu) {
+/// of a loop depends on the target, so the result suits any. With `versions`,
+/// a loop may get a second form that only pays as native GPU code.
+static void optimize(OpPassManager &program, bool gpu, bool versions) {
   // Fusing the bodies of loops first leaves few temporaries to make private.
   program.addPass(createInlineTaskletsPass());
   addSimplification(program);
@@ -59,6 +60,10 @@ static void optimize(OpPassManager &program, bool gpu) {
   program.addPass(createSplitLiveRangesPass());
   program.addPass(createRecognizeExtremaPass());
   parallelizeLoops(program, gpu, /*isLastTry=*/!gpu);
+  if (versions) {
+    program.addPass(createSkewLoopsPass());
+    parallelizeLoops(program, gpu, /*isLastTry=*/false);
+  }
   if (gpu) {
     program.addPass(createCarryValuesPass());
     program.addPass(createPromoteScalarsPass());
@@ -76,6 +81,10 @@ static void optimize(OpPassManager &program, bool gpu) {
   program.addPass(createFormKernelsPass());
   program.addPass(createPromoteScalarsPass());
   addSimplification(program);
+  if (versions) {
+    program.addPass(createAlternateArraysPass());
+    addSimplification(program);
+  }
   program.addPass(createSinkReadsPass());
   // Before independent maps merge, after which all would have to wait.
   program.addPass(createOverlapExchangesPass());
@@ -164,7 +173,7 @@ void tileflow::addStage(OpPassManager &passes, Stage stage,
   case Stage::Canonical:
     return canonicalize(passes);
   case Stage::Dataflow:
-    return optimize(passes.nest<func::FuncOp>(), gpu);
+    return optimize(passes.nest<func::FuncOp>(), gpu, gpu && !options.cutile);
   case Stage::Tile:
     return options.cutile ? scheduleForCuTile(passes, options.widths)
                           : schedule(passes, gpu, options);

@@ -104,6 +104,9 @@ bool mayOverlap(const Access &a, const Access &b);
 /// the same one, and points are compared by their first `depth` indices.
 bool mayCross(const Access &a, const Access &b, unsigned depth);
 
+/// Whether an access reaches different elements for different values of `atom`.
+bool isOneToOne(const Access &access, Value atom);
+
 /// Whether two points of the maps around a write may write one element.
 bool mayCollide(df::AccessOpInterface write);
 
@@ -114,6 +117,11 @@ bool mayDiffer(const Access &a, Value aIndex, const Access &b, Value bIndex);
 /// Whether `a` may touch an element that `b` touches in a later iteration. The
 /// scope of both is the loop.
 bool mayPrecede(const Access &a, const Access &b);
+
+/// Whether it may also have `aTime >= bTime` there, so that running the
+/// accesses in the order of those times would be wrong.
+bool mayPrecede(const Access &a, const Access &b, const LinearExpr &aTime,
+                const LinearExpr &bTime);
 
 /// How a write may reach a read in the same scope.
 struct Reach {

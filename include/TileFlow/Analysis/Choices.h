@@ -27,6 +27,8 @@ enum class Choice {
   Merge,
   Sink,
   Resident,
+  Wavefront,
+  Alternate,
   // Of one variant of a kernel.
   Warps,
   Elements,

@@ -137,6 +137,26 @@ def ParallelizeLoopsPass : ProgramPass<"df-parallelize-loops"> {
                                    "Give the remarks">];
 }
 
+def SkewLoopsPass : ProgramPass<"df-skew-loops"> {
+  let summary = "Run a nest of two dependent loops as a wavefront";
+  let description = [{
+    Each outer iteration follows the one before by the least number of inner
+    iterations, from 0 to 4, that keeps all dependences. The loop over those
+    that are under way is left to `df-parallelize-loops`. A branch keeps the
+    nest as it was for sizes at which fronts would be short.
+  }];
+}
+
+def AlternateArraysPass : ProgramPass<"df-alternate-arrays"> {
+  let summary = "Let time steps take turns between an array and a second one";
+  let description = [{
+    Takes a loop that makes copies or temporaries of arrays, and then overwrites
+    boxes of the arrays with values from those, or from one other element. The
+    boxes of an array become one map, which needs no temporary. The loop as it
+    was takes an odd step, or all of them if an access would be out of range.
+  }];
+}
+
 def SplitScansPass : ProgramPass<"df-split-scans"> {
   let summary = "Compute the running totals of a scalar loop ahead, in maps";
 }

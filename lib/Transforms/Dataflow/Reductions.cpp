@@ -43,6 +43,33 @@ void tileflow::widenAccumulators(df::MapOp map) {
   }
 }
 
+df::MapOp tileflow::separateTerms(df::MapOp kernel, Operation *scope) {
+  df::MapOp reduction = getLeadingReduction(kernel);
+  if (kernel.getRank() || !reduction || reduction.getRank() != 1 ||
+      getOutermostMaps(reduction).empty() || holds<df::TransientOp>(kernel) ||
+      !getUpperBound(LinearExpr(reduction.getExtents()[0]), scope))
+    return nullptr;
+  OpBuilder builder(kernel);
+  Location loc = reduction.getLoc();
+  Value count = reduction.getExtents()[0];
+  auto partials =
+      llvm::map_to_vector(reduction.getResultTypes(), [&](Type type) {
+        return df::createTransient(builder, loc, "partial", type, count);
+      });
+  df::MapOp terms = createMap(builder, loc, count, [&](ValueRange indices) {
+    IRMapping mapping;
+    mapping.map(reduction.getIndices(), indices);
+    for (Operation &op : reduction.getBody()->without_terminator())
+      cloneWithInputs(builder, &op, kernel, mapping);
+    for (auto [term, partial] :
+         llvm::zip(reduction.getYield().getValues(), partials))
+      df::createWrite(builder, loc, recompute(builder, term, kernel, mapping),
+                      partial, df::toSubscripts(indices));
+  });
+  reduceFromPartials(reduction, count, partials, {});
+  return terms;
+}
+
 void tileflow::reduceFromPartials(df::MapOp reduction, Value parts,
                                   ValueRange partials, ValueRange indices) {
   OpBuilder builder(reduction);

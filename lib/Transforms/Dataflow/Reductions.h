@@ -15,6 +15,11 @@ df::MapOp getLeadingReduction(df::MapOp kernel);
 /// does.
 void widenAccumulators(df::MapOp map);
 
+/// If a kernel of one point reduces terms that are maps themselves, gives those
+/// a kernel of their own, which it returns. Their number must have a bound that
+/// is known before `scope` runs.
+df::MapOp separateTerms(df::MapOp kernel, Operation *scope);
+
 /// Replaces a reduction by one of `partials[part, indices...]` over `parts`.
 void reduceFromPartials(df::MapOp reduction, Value parts, ValueRange partials,
                         ValueRange indices);

@@ -10,8 +10,29 @@ namespace mlir::tileflow {
 using namespace mlir;
 using namespace mlir::tileflow;
 
-/// Marks a scatter that only the last point for each element makes.
-static constexpr StringLiteral kOrderedAttr = "df.ordered";
+/// The least and the greatest value of a subscript in a map; null if unknown.
+static std::pair<Value, Value> createLimits(OpBuilder &builder, df::MapOp map,
+                                            const LinearExpr &subscript) {
+  Location loc = map.getLoc();
+  std::optional<LinearExpr> last = getUpperBound(subscript, map),
+                            negatedFirst = getUpperBound(subscript * -1, map);
+  if (last && negatedFirst)
+    return {(*negatedFirst * -1).materialize(builder, loc),
+            last->materialize(builder, loc)};
+  // The row of an element that a reshape has numbered.
+  auto row = subscript.getTerms().front().atom.getDefiningOp<arith::DivUIOp>();
+  if (!row || subscript != LinearExpr(row.getResult()) ||
+      isDefinedInside(row.getRhs(), map) ||
+      !isProvablyNonNegative(LinearExpr(row.getLhs()), row) ||
+      !(last = getUpperBound(LinearExpr(row.getLhs()), map)))
+    return {};
+  Value length = arith::MaxSIOp::create(
+      builder, loc, LinearExpr(row.getRhs()).materialize(builder, loc),
+      LinearExpr(1).materialize(builder, loc));
+  return {LinearExpr().materialize(builder, loc),
+          arith::FloorDivSIOp::create(builder, loc,
+                                      last->materialize(builder, loc), length)};
+}
 
 /// The start and the length of the part of a dimension that `reads` may touch.
 static std::pair<Value, Value> createSpan(OpBuilder &builder, df::MapOp map,
@@ -21,15 +42,12 @@ static std::pair<Value, Value> createSpan(OpBuilder &builder, df::MapOp map,
   Value zero = createZero(builder, loc, size.getType());
   Value begin = size, end = zero;
   for (const Access &read : reads) {
-    std::optional<LinearExpr> last = getUpperBound(read.subscripts[dim], map),
-                              negatedFirst =
-                                  getUpperBound(read.subscripts[dim] * -1, map);
-    if (!last || !negatedFirst)
+    auto [first, last] = createLimits(builder, map, read.subscripts[dim]);
+    if (!first)
       return {zero, size};
-    begin = arith::MinSIOp::create(
-        builder, loc, begin, (*negatedFirst * -1).materialize(builder, loc));
-    end = arith::MaxSIOp::create(builder, loc, end,
-                                 (*last + 1).materialize(builder, loc));
+    begin = arith::MinSIOp::create(builder, loc, begin, first);
+    end = arith::MaxSIOp::create(
+        builder, loc, end, (LinearExpr(last) + 1).materialize(builder, loc));
   }
   begin = arith::MaxSIOp::create(builder, loc, begin, zero);
   end = arith::MinSIOp::create(builder, loc, end, size);

@@ -162,6 +162,19 @@ bool tileflow::isScheduled(Operation *op) {
       .wasInterrupted();
 }
 
+Value tileflow::createAreNonNegative(OpBuilder &builder, Location loc,
+                                     ArrayRef<LinearExpr> margins) {
+  Value all = arith::ConstantIntOp::create(builder, loc, 1, 1);
+  for (const LinearExpr &margin : margins)
+    all = builder.createOrFold<arith::AndIOp>(
+        loc,
+        builder.createOrFold<arith::CmpIOp>(
+            loc, arith::CmpIPredicate::sge, margin.materialize(builder, loc),
+            LinearExpr().materialize(builder, loc)),
+        all);
+  return all;
+}
+
 Value tileflow::createIsNonEmpty(OpBuilder &builder, scf::ForOp loop) {
   return arith::CmpIOp::create(builder, loop.getLoc(),
                                loop.getUnsignedCmp()

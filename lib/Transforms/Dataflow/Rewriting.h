@@ -18,6 +18,9 @@ namespace mlir::tileflow {
 /// the generated kernel can be skipped.
 inline constexpr StringLiteral kProductAttr = "df.product";
 
+/// Marks a scatter in which no two points write one element.
+inline constexpr StringLiteral kOrderedAttr = "df.ordered";
+
 /// The operands of `op`, and the outside values that its regions use.
 SetVector<Value> getInputs(Operation *op);
 
@@ -97,6 +100,10 @@ void nameKernels(func::FuncOp program);
 
 /// Casts to or from an index, unless the value has the type already.
 Value createIndexCast(OpBuilder &builder, Value value, Type type);
+
+/// Whether all the expressions are at least 0.
+Value createAreNonNegative(OpBuilder &builder, Location loc,
+                           ArrayRef<LinearExpr> margins);
 
 /// Whether a loop runs at all.
 Value createIsNonEmpty(OpBuilder &builder, scf::ForOp loop);

@@ -49,6 +49,7 @@ private:
   }
   void require(arith::CmpIPredicate predicate, Value lhs, Value rhs);
   Value requireMultiple(Value value, int64_t divisor);
+  void requireLongSegments(BlockArgument index);
   Value createView(Value array, ValueRange extents);
 
   OpBuilder builder;
@@ -124,6 +125,23 @@ Value VariantBuilder::requireMultiple(Value value, int64_t divisor) {
       arith::AndIOp::create(builder, loc, value, constant(-divisor));
   require(arith::CmpIPredicate::eq, rounded, value);
   return rounded;
+}
+
+/// Where the points of the kernel take segments of an array whose bounds are
+/// data, as the rows of a sparse matrix do, they are assumed to share it out.
+void VariantBuilder::requireLongSegments(BlockArgument index) {
+  df::MapOp segment = getOwner(index);
+  if (kernel.getRank() != 1 || segment->getParentOp() != kernel)
+    return;
+  for (const auto &[array, accesses] : AccessSummary(segment))
+    for (const Access &access : accesses)
+      if (access.subscripts.size() == 1 && !isDefinedInside(array, kernel) &&
+          getContiguousIndex(access) == index &&
+          access.within(kernel).dependsOnData())
+        return require(
+            arith::CmpIPredicate::sge, df::createSize(builder, loc, array, 0),
+            arith::MulIOp::create(builder, loc, kernel.getExtents()[0],
+                                  constant(kShortRow)));
 }
 
 /// Views an array with inner stride 1. Its last dimensions become one, if the
@@ -211,9 +229,15 @@ Value VariantBuilder::build() {
   for (BlockArgument index : getContiguousIndices(kernel)) {
     OpOperand &extent =
         getOwner(index).getExtentsMutable()[index.getArgNumber()];
-    if (isDefinedInside(extent.get(), kernel))
+    if (isDefinedInside(extent.get(), kernel)) {
+      if (avoidShortRows)
+        requireLongSegments(index);
       continue;
-    if (avoidShortRows && (hasRows || kernel.getRank() > 1))
+    }
+    // Where lanes go along the kernel's own index, a short inner one idles
+    // none.
+    if (avoidShortRows && (hasRows || kernel.getRank() > 1) &&
+        (getOwner(index) == kernel || isRowwise(kernel)))
       require(arith::CmpIPredicate::sge, extent.get(), constant(kShortRow));
     if (hasRows && variant.memory == Memory::Aligned)
       extent.set(requireMultiple(extent.get(), widestVector));

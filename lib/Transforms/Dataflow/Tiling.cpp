@@ -18,6 +18,12 @@ using namespace mlir;
 using namespace mlir::tileflow;
 
 static constexpr int64_t kThreads = 128;
+/// A map of three or more dimensions seldom has much longer rows than this.
+static constexpr int64_t kShortRowBytes = 256;
+/// A kernel with more work than this is not bound by its loads.
+static constexpr int64_t kLightWork = 100;
+/// The rows that a warp takes at once if they all read the same elements.
+static constexpr int64_t kRowsPerLoad = 4;
 /// The elements of the contiguous index that one CPU block loops over.
 static constexpr int64_t kCpuStretch = 4096;
 /// A CPU unrolls its tile, so larger ones only take longer to compile.
@@ -79,6 +85,9 @@ struct Profile {
 
   /// Elements for each GPU thread.
   int64_t getUnroll(Memory memory) const;
+  int64_t getShortRow() const {
+    return std::max(tile::kWarpSize, kShortRowBytes / elementBytes);
+  }
 
   SmallVector<BlockArgument, 2> contiguous;
   /// The inner maps that hold no others.
@@ -89,6 +98,8 @@ struct Profile {
   bool hasLoops = false;
   /// Whether the bulk of the traffic runs along the kernel's own indices.
   bool isColumnwise;
+  /// Whether all its points sweep the same elements, as in a sum over pairs.
+  bool sharesSweep = false;
 };
 } // namespace
 
@@ -110,6 +121,13 @@ Profile::Profile(df::MapOp kernel)
     if (map && map != kernel && map.getRank() && getOutermostMaps(map).empty())
       leaves.push_back(map);
   });
+  if (leaves.size() == 1 && kernel.getRank() == 1 && !isColumnwise)
+    sharesSweep = llvm::all_of(AccessSummary(leaves[0]), [&](auto &entry) {
+      return llvm::all_of(entry.second, [&](const Access &access) {
+        return !access.writes() && !access.within(kernel).isIndirect() &&
+               !access.uses(kernel.getIndices()[0]);
+      });
+    });
 }
 
 int64_t Profile::getUnroll(Memory memory) const {
@@ -119,6 +137,8 @@ int64_t Profile::getUnroll(Memory memory) const {
   int64_t wanted = memory == Memory::Aligned ? vector * (leaves.empty() ? 1 : 2)
                                              : std::min<int64_t>(2 * vector, 8);
   int64_t least = memory == Memory::Aligned ? vector : 1;
+  if (!isColumnwise && leaves.size() == 1 && df::MapOp(leaves[0]).getRank() > 2)
+    return getShortRow() / tile::kWarpSize;
   int64_t affordable = 640 / std::max<int64_t>(work, 1);
   return std::max<int64_t>(
       least, llvm::bit_floor<uint64_t>(std::min(wanted, affordable)));
@@ -203,7 +223,13 @@ static void chooseForGpu(df::MapOp kernel, Memory memory) {
     return;
   int64_t warps =
       choose(kernel, Choice::Warps, isSerial ? 1 : kThreads / tile::kWarpSize);
-  int64_t unroll = choose(kernel, Choice::Elements, profile.getUnroll(memory));
+  int64_t rows = profile.sharesSweep && profile.work < kLightWork &&
+                         !profile.hasLoops && memory != Memory::Strided &&
+                         !isRagged(kernel)
+                     ? kRowsPerLoad
+                     : 1;
+  int64_t unroll =
+      choose(kernel, Choice::Elements, rows * profile.getUnroll(memory));
   int64_t threads = warps * tile::kWarpSize, elements = threads * unroll;
   auto chooseWidth = [&](int64_t byDefault) {
     return std::min(
@@ -222,6 +248,7 @@ static void chooseForGpu(df::MapOp kernel, Memory memory) {
   if (profile.leaves.empty()) {
     // The rows of a general tile are short, which suits narrow arrays too.
     int64_t row = memory == Memory::Strided ? 8
+                  : kernel.getRank() > 2    ? profile.getShortRow()
                   : profile.isStencil ? threads
                                       : threads * std::max<int64_t>(vector, 1);
     return spread(kernel, kernel.getRank() > 1 ? chooseWidth(row) : row,
@@ -235,14 +262,14 @@ static void chooseForGpu(df::MapOp kernel, Memory memory) {
              chooseWidth(memory == Memory::Strided ? 16
                          : profile.isColumnwise
                              ? tile::kWarpSize * std::max<int64_t>(vector, 4)
-                             : warps));
+                             : warps * rows));
 }
 
 void tileflow::chooseResidentWidths(df::MapOp kernel) {
   resetWidths(kernel);
   Profile profile(kernel);
   int64_t threads = tile::kResidentWarps * tile::kWarpSize;
-  bool isLight = profile.work < 100;
+  bool isLight = profile.work < kLightWork;
   if (profile.leaves.empty())
     return spread(kernel, tile::kWarpSize,
                   threads * (isLight && !profile.hasLoops ? 2 : 1));
@@ -300,8 +327,8 @@ static void chooseForCpu(df::MapOp kernel, Memory memory) {
   int64_t width =
       memory == Memory::Strided
           ? 1
-          : choose(kernel, Choice::Vectors, profile.work > 100 ? 1 : 2) * 32 /
-                std::max<int64_t>(profile.elementBytes, 2);
+          : choose(kernel, Choice::Vectors, profile.work > kLightWork ? 1 : 2) *
+                32 / std::max<int64_t>(profile.elementBytes, 2);
   if (!profile.leaves.empty()) {
     if (!profile.isColumnwise || isRagged(kernel))
       for (df::MapOp leaf : profile.leaves)

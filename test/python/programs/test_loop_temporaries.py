@@ -79,7 +79,8 @@ def test_a_sum_leaves_the_loop_only_if_it_is_invariant(function, target):
     for steps in (0, 1, 4):
         check(target, function, whole(5, 40), whole(40), steps)
     program = compiled(target, function)
-    assert host_loops(program) == 1
+    # On a GPU, one loop takes the steps of `x` in pairs, and another an odd one.
+    assert host_loops(program) == (2 if function is repeats_a_sum and target != "cpu" else 1)
     ir = program.ir("df")
     assert (ir.index("reduce(") < ir.index("scf.for")) == (function is repeats_a_sum)
 

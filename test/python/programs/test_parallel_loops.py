@@ -110,6 +110,71 @@ def test_a_running_total_is_a_scan_on_a_gpu(function, target):
     assert ("scf.for" in ir[ir.rindex("df.map") :]) == (target == "cpu")
 
 
+def compaction_after_counting(a: vector, b: vector, k: vector):
+    count = dace.int64(0)
+    for i in range(N):
+        if b[i] > 0:
+            k[i] = 1
+        else:
+            count += 1
+            a[count - 1] = b[i]
+
+
+def last_of_each_run(a: vector, b: vector, k: vector):
+    count = dace.int64(0)
+    for i in range(N):
+        a[count] = b[i]
+        if b[i] > 50:
+            count += 1
+
+
+def counted_on_another_condition(a: vector, b: vector, k: vector):
+    count = dace.int64(0)
+    for i in range(N):
+        if b[i] > 0:
+            a[count] = b[i]
+        if b[i] > 50:
+            count += 1
+
+
+def two_to_a_place(a: vector, b: vector, k: vector):
+    count = dace.int64(0)
+    for i in range(N):
+        if b[i] > 0:
+            a[count >> 1] = b[i]
+            count += 1
+
+
+@pytest.mark.parametrize(
+    ("function", "may_collide"),
+    [
+        (compaction_in_place, False),
+        (compaction_after_counting, False),
+        (last_of_each_run, True),
+        (counted_on_another_condition, True),
+        (two_to_a_place, True),
+    ],
+)
+def test_only_appends_that_may_collide_vote_on_the_last(function, may_collide, target):
+    check_vectors(target, function, (*SIZES, 300))
+    votes = "df.update maxs" in compiled(target, function).ir("df")
+    assert votes == (may_collide and target != "cpu")
+
+
+def compaction_of_a_matrix(a: matrix, b: matrix, length: dace.int64):
+    flat, keep = np.reshape(a, (N * N,)), np.reshape(b, (N * N,))
+    count = dace.int64(0)
+    for i in range(length):
+        if keep[i] > 0:
+            flat[count] = flat[i]
+            count += 1
+
+
+def test_a_compaction_of_the_first_rows(target):
+    for length in (0, 1, 9, 10, 50, 81):
+        check(target, compaction_of_a_matrix, *Samples().whole(2, 9, 9, dtype=np.int64), length)
+
+
 def test_a_scan_is_not_said_to_run_in_order():
     assert "runs in order" not in compiled("sim", running_total).explain()
 

@@ -135,6 +135,24 @@ def test_small_matrix_products_are_resident(target):
         assert_one_resident_launch()
 
 
+def energies(a: vector, history: dace.int64[6]):
+    for t in range(6):
+        a[:] = a ^ t
+        energy = dace.int64(5)
+        for i in range(N - 2):
+            for j in range(i + 1, N):
+                energy += a[i] * a[j] * history[0]
+        history[t] = energy % 7 + 1
+
+
+def test_a_sum_over_pairs_is_spread_over_a_resident_kernel(target):
+    for size in (1, 2, 3, 70):
+        check(target, energies, whole(size), whole(6))
+    if target == "sim":
+        assert_one_resident_launch()
+        assert 'df.transient "partial"' in compiled(target, energies).ir("tile")
+
+
 def shift_repeatedly(a: vector, steps: dace.int64):
     for _ in range(steps):
         a[1:] = a[:-1] + 1

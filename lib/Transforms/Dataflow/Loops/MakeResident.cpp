@@ -7,6 +7,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "../PrivateArrays.h"
+#include "../Reductions.h"
 #include "../Tiling.h"
 #include "ResidentChecks.h"
 #include "ResidentCost.h"
@@ -101,6 +102,10 @@ static LogicalResult addResidentCopy(Operation *loop) {
   Operation *copy = builder.clone(*loop);
   builder.setInsertionPoint(copy);
   removeProducts(copy);
+  // No reduction is split here, so its one block would be left with all terms.
+  for (df::MapOp kernel : getOutermostMaps(copy))
+    if (df::MapOp terms = separateTerms(kernel, copy))
+      terms->setAttr(df::kKernelAttr, kernel->getAttr(df::kKernelAttr));
   Value isSafe = removeChecks(builder, copy);
   if (std::string obstacle = findObstacle(copy); !obstacle.empty()) {
     copy->erase();

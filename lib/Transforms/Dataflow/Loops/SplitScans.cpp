@@ -121,6 +121,52 @@ static std::optional<int64_t> getGreatest(Value value) {
   return isa<arith::AddIOp>(op) ? *a + *b : std::max(*a, *b);
 }
 
+/// `value`, with the branches in it taken as they are wherever `op` runs.
+static LinearExpr resolveAt(Value value, Operation *op) {
+  auto getSide = [&](Value condition) -> std::optional<bool> {
+    for (Operation *inner = op; inner->getParentOp();
+         inner = inner->getParentOp())
+      if (auto branch = dyn_cast<scf::IfOp>(inner->getParentOp());
+          branch && branch.getCondition() == condition)
+        return inner->getBlock() == branch.thenBlock();
+    return std::nullopt;
+  };
+  LinearExpr whole(value), resolved = whole;
+  for (auto [atom, factor] : whole.getTerms()) {
+    Operation *source = atom.getDefiningOp();
+    std::optional<bool> side =
+        isa_and_present<scf::IfOp, arith::SelectOp, arith::ExtUIOp>(source)
+            ? getSide(source->getOperand(0))
+            : std::nullopt;
+    if (!side)
+      continue;
+    LinearExpr taken = *side;
+    if (auto branch = dyn_cast<scf::IfOp>(source))
+      taken = resolveAt((*side ? branch.thenYield() : branch.elseYield())
+                            .getOperand(cast<OpResult>(atom).getResultNumber()),
+                        op);
+    else if (auto choice = dyn_cast<arith::SelectOp>(source))
+      taken =
+          resolveAt(*side ? choice.getTrueValue() : choice.getFalseValue(), op);
+    resolved = resolved + (taken - LinearExpr(atom)) * factor;
+  }
+  return resolved;
+}
+
+/// Marks the writes at a count that never falls, and that rises in each
+/// iteration that makes them.
+static void markAppends(scf::ForOp loop, BlockArgument count) {
+  loop.walk([&](df::WriteOp write) {
+    LinearExpr rise =
+        resolveAt(loop.getTiedLoopYieldedValue(count)->get(), write) -
+        LinearExpr(count);
+    if (rise.isConstant() && rise.getConstant() > 0 &&
+        write->getParentOfType<LoopLikeOpInterface>() == loop &&
+        isOneToOne({write, loop}, count))
+      write->setAttr(kOrderedAttr, UnitAttr::get(loop.getContext()));
+  });
+}
+
 /// Makes the loop read one of its carried values from an array of prefixes.
 static void splitScan(scf::ForOp loop, BlockArgument carried,
                       Combiner combiner) {
@@ -180,10 +226,12 @@ static void splitScan(scf::ForOp loop, BlockArgument carried,
   // The clamp changes nothing, but shows that a compaction stays behind the
   // elements that it has yet to read.
   if (std::optional<int64_t> step = getGreatest(store.getValue());
-      step && combiner == Combiner::addi && type.isInteger(64))
+      step && combiner == Combiner::addi && type.isInteger(64)) {
+    markAppends(loop, carried);
     prefix = arith::MinUIOp::create(builder, loc,
                                     createIndexCast(builder, prefix, index),
                                     (done * *step).materialize(builder, loc));
+  }
   carried.replaceAllUsesWith(afterInit(prefix));
   end->set(carried);
 }
