@@ -4,7 +4,7 @@ import functools
 import importlib
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -39,6 +39,13 @@ class Library(ABC):
     def geometry_code(self, view: View) -> str:
         """Return expressions in the array `{0}` that tell `view` from any other, address aside."""
         return ""
+
+    def matcher(self, arrays: Sequence[Any]) -> Callable[..., bool] | None:
+        """Return a quick test of whether its arguments have the geometries of `arrays`, if any.
+
+        The test may fail for arrays that do have them.
+        """
+        return None
 
     def stream_getter(self, array: Any) -> Callable[[int], int]:
         """Return a function from a device to the stream on which to use `array`."""
@@ -89,10 +96,16 @@ class _PyTorch(Library):
     def geometry_code(self, view: View) -> str:
         # Each term costs a tenth of a launch. get_device is the cheaper, but confuses cpu and meta.
         device = "{0}.device" if view.device is None else "{0}.get_device()"
-        # PyTorch negates lazily only in `z.conj().imag`, which has no unit stride.
-        negation = "" if view.itemsize in view.strides else ", {0}.is_neg()"
-        lazy = ", {0}.is_conj(), {0}.is_neg()" if view.dtype.startswith("complex") else negation
-        return "{0}.shape, {0}.stride(), {0}.dtype, " + device + lazy
+        conjugation = ", {0}.is_conj()" if view.dtype.startswith("complex") else ""
+        return "{0}.shape, {0}.stride(), {0}.dtype, {0}.is_neg(), " + device + conjugation
+
+    def matcher(self, arrays: Sequence[Any]) -> Callable[..., bool]:
+        # torch.compile's own guard compares all of the above in C++, in a quarter of the time.
+        guards = sys.modules["torch"]._C._dynamo.guards.TensorGuards
+        check: Callable[..., bool] = guards(
+            *arrays, dynamic_dims_sizes=None, dynamic_dims_strides=None
+        ).check
+        return check
 
     def view(self, array: Any) -> View:
         if not (array.is_cpu or array.is_cuda):

@@ -23,6 +23,8 @@ the geometry. For `scale(alpha, A, B=B)` on PyTorch tensors it is, in short:
         if status := run(slots):
             check(status)
 
+Where the arrays' library has a quicker test of a geometry, the last plan is tried with that first.
+
 It never explains a problem: whatever it is unsure of is a miss, and takes the full path.
 """
 
@@ -36,6 +38,7 @@ import numpy as np
 from tileflow import layout, overlap, runtime, scalars
 from tileflow.binding import Binding
 from tileflow.launcher import Launcher
+from tileflow.manifest import Parameter
 
 MISS = object()
 """What a shortcut returns when it has run nothing."""
@@ -66,6 +69,24 @@ def _applies_to(binding: Binding) -> bool:
     )
 
 
+def _matcher_for(binding: Binding) -> Callable[..., bool] | None:
+    """Return a test of the given arrays that stands for the whole geometry, if there is one."""
+    arrays = [name for name in binding.given if name in binding.views]
+    libraries = {binding.libraries[name] for name in arrays}
+    if len(libraries) != 1 or any(_steers(binding, p) for p in binding.manifest.parameters):
+        return None
+    return libraries.pop().matcher([binding.arrays[name] for name in arrays])
+
+
+def _steers(binding: Binding, parameter: Parameter) -> bool:
+    """Tell whether a parameter is a given scalar that belongs to the geometry."""
+    return (
+        parameter.name in binding.given
+        and not parameter.is_array
+        and (parameter.name in binding.manifest.size_names or parameter.dtype == "bool")
+    )
+
+
 class _Writer:
     """Writes the functions of a form. Parameter `i` is `v<i>`, and has the constant `c<i>`."""
 
@@ -82,15 +103,24 @@ class _Writer:
         ]
 
     def geometry(self) -> str:
-        binding, size_names, parts = self.binding, self.binding.manifest.size_names, []
+        binding, parts = self.binding, []
         for i, parameter in enumerate(binding.manifest.parameters):
             if parameter.name not in binding.given:
                 continue
             if parameter.is_array:
                 parts.append(_geometry_code(binding, parameter.name).format(f"v{i}"))
-            elif parameter.name in size_names or parameter.dtype == "bool":
+            elif _steers(binding, parameter):
                 parts.append(f"v{i}")
         return f"({''.join(f'{part}, ' for part in parts)})"
+
+    def find_plan(self, names: str) -> list[str]:
+        if not _matcher_for(self.binding):
+            return [f"{names} = plans[{self.geometry()}]"]
+        arrays = [f"v{self.index[n]}" for n in self.binding.given if n in self.binding.views]
+        return [
+            f"{names} = last[0]",
+            f"if not matches({', '.join(arrays)}): {names} = last[0] = plans[{self.geometry()}]",
+        ]
 
     def slots(self) -> list[tuple[str, str]]:
         """Return the `struct` format and the expression of each piece of the call."""
@@ -112,7 +142,7 @@ class _Writer:
         binding, index = self.binding, self.index
         other_form = [f"len(kwargs) != {len(self.keywords)}"]
         other_form += [f"type(v{index[name]}) is not t{index[name]}" for name in binding.given]
-        plan = ["header", "device", "cleared"]
+        plan = ["header", "device", "cleared", "matches"]
         plan += [f"c{i}" for name, i in index.items() if _has_constant(binding, name)]
         plan += [f"close{k}" for k in range(len(pairs))]
         plan += [f"new{index[name]}" for name in binding.allocators]
@@ -126,7 +156,7 @@ class _Writer:
         attempt = [
             *self.read_arguments(),
             f"if {' or '.join(other_form)}: return MISS",
-            f"{', '.join(plan)} = plans[{self.geometry()}]",
+            *self.find_plan(", ".join(plan)),
             *(f"v{index[name]} = new{index[name]}()" for name in binding.allocators),
             *(
                 f"p{index[name]} = {library.address_code.format(f'v{index[name]}')}"
@@ -164,6 +194,7 @@ class _Shortcut:
 
     def __init__(self, binding: Binding, keywords: Sequence[str]) -> None:
         self._plans: dict[Hashable, tuple[Any, ...]] = {}
+        self._last: list[tuple[Any, ...]] = [()]
         self._pairs = [
             (a.name, b.name)
             for a, b in overlap.hazards(binding.manifest.parameters)
@@ -173,6 +204,7 @@ class _Shortcut:
         namespace: dict[str, Any] = {
             "MISS": MISS,
             "plans": self._plans,
+            "last": self._last,
             "pack": struct.Struct("<" + "".join(code for code, _ in writer.slots())).pack,
             "bfloat16_bits": scalars.bfloat16_bits,
             "run": runtime.runner(),
@@ -205,8 +237,15 @@ class _Shortcut:
         # Each step is atomic and a plan never changes, so threads need no lock.
         if len(self._plans) >= _MAX_PLANS:
             self._plans.clear()
-        plan = (launcher.header, launcher.device, cleared, *constants, *close)
-        self._plans[geometry] = (*plan, *binding.allocators.values())
+        plan = (
+            launcher.header,
+            launcher.device,
+            cleared,
+            _matcher_for(binding),
+            *constants,
+            *close,
+        )
+        self._plans[geometry] = self._last[0] = (*plan, *binding.allocators.values())
 
 
 class Shortcuts:

@@ -220,6 +220,29 @@ def test_pytorch_on_the_host(build, target):
     assert filled.tolist() == 3 * [0, 1.5]
 
 
+def test_a_tensor_that_changes_between_calls(build, target):
+    torch = pytest.importorskip("torch")
+    program = build("scaled_add", target)
+    a, b, c = torch.arange(48.0).reshape(3, 4, 4).clone().unbind()
+    a = a.clone()
+    changes = [
+        a.t_,
+        lambda: a.as_strided_((4, 4), (0, 1)),
+        lambda: a.set_(torch.arange(32.0), 3, (4, 4), (7, 2)),
+        a.requires_grad_,
+    ]
+    for change in changes:
+        for _ in range(2):
+            program(2.0, a, b, c)
+        change()
+        program(2.0, a, b, c)
+        assert torch.equal(c, 2 * a + b)
+    for other in (b[:3], b.int(), b.to("meta"), torch._neg_view(b)):
+        program(2.0, b, b, c)
+        with pytest.raises(tileflow.ArgumentError):
+            program(2.0, other, b, c)
+
+
 def test_only_a_large_array_in_another_order_compiles_again(build, monkeypatch):
     program, requests, compile_ = build("scaled_add", "cpu"), [], compiler.build
     monkeypatch.setattr(compiler, "build", lambda s, r: requests.append(r) or compile_(s, r))
