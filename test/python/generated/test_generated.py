@@ -1,0 +1,87 @@
+"""A fixed sample of generated programs, and checks that the search would notice a fault."""
+
+import functools
+import runpy
+
+import pytest
+
+from generated import comparison, front_ends
+from generated.program import Case, Program
+from generated.search import Tally, search
+from generated.strategies import FAMILIES
+from tileflow.compiler import Source
+
+
+def _assert_agreement(target, searches):
+    tally, judge = Tally(), functools.partial(comparison.judge, target)
+    for family, front_end, seed in searches:
+        if finding := search(judge, family, front_end, seed, tally, shrink_seconds=0):
+            pytest.fail(
+                f"save this in test/python/generated:\n\n{finding.as_test()}", pytrace=False
+            )
+    assert not tally.refusals
+    assert tally.cases["compared"] > tally.cases["inexact"] + tally.cases["out of range"], tally
+    assert tally.cases["interpreted"], tally
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_family(target, family):
+    # Each target has programs of its own.
+    front_end, first = {"cpu": ("operators", 0), "sim": ("statements", 10)}.get(
+        target, ("operators", 20)
+    )
+    _assert_agreement(target, [(family, front_end, first + n) for n in range(2)])
+
+
+def test_through_dace(target):
+    _assert_agreement(target, [("slices", "dace", 0), ("recurrence", "dace", 0)])
+
+
+_SQUARES = """
+def generated(a: dace.float32[N]):
+    for i in range(1, N):
+        a[i] = a[i - 1] * a[i - 1] + np.float32(2)
+"""
+
+
+@pytest.mark.parametrize(("size", "outcome"), [(2, "compared"), (9, "inexact")])
+def test_a_case_that_could_round_is_left_out(size, outcome):
+    verdict = comparison.judge("cpu", Program(_SQUARES, "statements"), [Case({"N": size})])
+    assert not verdict.failure
+    assert verdict.counts[outcome] == 1
+
+
+def test_a_refusal_is_no_failure():
+    source = "def generated(a: dace.float32[N]):\n    a[:] = np.cumsum(a)"
+    verdict = comparison.judge("cpu", Program(source, "dace"), [])
+    assert verdict.refusal
+    assert not verdict.failure
+
+
+def _subtract_instead(text):
+    return text.replace("arith.addf", "arith.subf")
+
+
+def test_a_fault_of_the_compiler_is_told_from_one_of_the_front_end(monkeypatch):
+    monkeypatch.setattr(
+        comparison,
+        "Source",
+        lambda text, name: Source(_subtract_instead(text.decode()).encode(), name),
+    )
+    verdict = comparison.judge("cpu", Program(_SQUARES, "statements"), [Case({"N": 2})])
+    assert verdict.failure == "cpu differs"
+
+
+def test_a_finding_is_a_test_that_fails_until_the_fault_is_fixed(monkeypatch, tmp_path):
+    lower = front_ends.FRONT_ENDS["statements"]
+    with monkeypatch.context() as patch:
+        patch.setitem(
+            front_ends.FRONT_ENDS, "statements", lambda p: lower(p).replace("addi %", "subi %")
+        )
+        judge = functools.partial(comparison.judge, "cpu")
+        finding = search(judge, "compaction", "statements", 0, Tally(), shrink_seconds=0)
+        (tmp_path / "written.py").write_text(finding.as_test())
+        written = runpy.run_path(tmp_path / "written.py")["test_generated"]
+        with pytest.raises(AssertionError, match="unoptimised df"):
+            written("cpu")
+    written("cpu")
