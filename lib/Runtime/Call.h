@@ -64,6 +64,10 @@ struct TileFlowCall {
 
   /// Null unless each launch is to be timed.
   void (*reportTime)(const char *kernel, double seconds) = nullptr;
+  /// Null unless a loop may be interrupted; see tileflow_set_poll.
+  int32_t (*poll)() = nullptr;
+  /// In milliseconds; 0 until an iteration has ended.
+  int64_t nextPoll = 0;
 
 protected:
   /// Issues the launches that the target has held back. It precedes

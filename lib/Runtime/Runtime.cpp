@@ -3,10 +3,16 @@
 #include "Call.h"
 
 #include <algorithm>
+#include <atomic>
+#include <ctime>
+#include <unistd.h>
+#include <utility>
 
 using namespace tileflow::runtime;
 
 static thread_local std::string lastError;
+static std::atomic<int32_t (*)()> callersPoll;
+static constexpr int64_t pollMilliseconds = 100;
 
 Status tileflow::runtime::fail(Status status, std::string message) {
   lastError = std::move(message);
@@ -39,11 +45,16 @@ int32_t tileflow_run_in(TileFlowProgram program, int32_t target, int32_t device,
 }
 
 int32_t tileflow_run_packed(const int64_t *slots) {
-  return tileflow_run(reinterpret_cast<TileFlowProgram>(slots[0]),
-                      static_cast<int32_t>(slots[1]),
+  auto program = [](TileFlowCall *call, const int64_t *all) {
+    call->poll = callersPoll.load(std::memory_order_relaxed);
+    return reinterpret_cast<TileFlowProgram>(all[0])(call, all + 4);
+  };
+  return tileflow_run(program, static_cast<int32_t>(slots[1]),
                       static_cast<int32_t>(slots[2]),
-                      reinterpret_cast<void *>(slots[3]), slots + 4);
+                      reinterpret_cast<void *>(slots[3]), slots);
 }
+
+void tileflow_set_poll(int32_t (*poll)()) { callersPoll = poll; }
 
 int32_t tileflow_time_packed(const int64_t *slots,
                              void (*report)(const char *, double)) {
@@ -139,8 +150,22 @@ int32_t tileflow_count_clusters(TileFlowCall *call, int64_t clusterSize,
   });
 }
 
+static bool isInterrupted(TileFlowCall &call) {
+  timespec time = {};
+  clock_gettime(CLOCK_MONOTONIC_COARSE, &time);
+  int64_t now = time.tv_sec * 1000 + time.tv_nsec / 1000000;
+  // A call that is soon over never polls.
+  return now >= call.nextPoll &&
+         std::exchange(call.nextPoll, now + pollMilliseconds) != 0 &&
+         gettid() == getpid() && call.poll() != 0;
+}
+
 int32_t tileflow_end_iteration(TileFlowCall *call) {
-  return guarded([&] { return call->endIteration(); });
+  return guarded([&] {
+    return call->poll && isInterrupted(*call)
+               ? fail(TILEFLOW_INTERRUPTED, "the call was interrupted")
+               : call->endIteration();
+  });
 }
 
 int32_t tileflow_allocate(TileFlowCall *call, int64_t bytes, void **address) {

@@ -8,6 +8,7 @@
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/IR/Threading.h"
+#include "llvm/BinaryFormat/ELF.h"
 #include "llvm/IRReader/IRReader.h"
 #include "llvm/Linker/Linker.h"
 #include "llvm/MC/TargetRegistry.h"
@@ -78,6 +79,31 @@ static void remarkResources(Location loc, StringRef log) {
   }
 }
 
+/// llvm::writeToOutput would take over the signals of the caller's process.
+static std::error_code writeFile(StringRef path, StringRef text) {
+  std::error_code error;
+  llvm::raw_fd_ostream stream(path, error);
+  if (error)
+    return error;
+  stream << text;
+  stream.close();
+  error = stream.error();
+  stream.clear_error();
+  return error;
+}
+
+/// ptxas succeeds even if the disk has no room. Its tables of headers are last.
+static bool isWholeCubin(StringRef cubin) {
+  llvm::ELF::Elf64_Ehdr header;
+  if (cubin.size() < sizeof(header))
+    return false;
+  std::memcpy(&header, cubin.data(), sizeof(header));
+  return cubin.size() >=
+             header.e_shoff + uint64_t(header.e_shnum) * header.e_shentsize &&
+         cubin.size() >=
+             header.e_phoff + uint64_t(header.e_phnum) * header.e_phentsize;
+}
+
 namespace {
 struct EmitCubins : tileflow::impl::EmitCubinsPassBase<EmitCubins> {
   using Base::Base;
@@ -139,25 +165,29 @@ struct EmitCubins : tileflow::impl::EmitCubinsPassBase<EmitCubins> {
                << error.message();
       remover.setFile(*path);
     }
-    if (llvm::Error error =
-            llvm::writeToOutput(source, [&](raw_ostream &stream) {
-              stream << ptx;
-              return llvm::Error::success();
-            }))
-      return emitError(loc, llvm::toString(std::move(error)));
+    if (std::error_code error = writeFile(source, ptx))
+      return emitError(loc, "cannot write ")
+             << source << ": " << error.message();
 
     SmallVector<StringRef> command{program, "-v", "-arch", chip,
                                    source,  "-o", cubin};
     if (ptx.contains("\t.loc\t"))
       command.push_back("-lineinfo");
+    std::string problem;
     int status = llvm::sys::ExecuteAndWait(
         program, command, std::nullopt,
-        {StringRef(), StringRef(log), StringRef(log)});
+        {StringRef(), StringRef(log), StringRef(log)}, /*SecondsToWait=*/0,
+        /*MemoryLimit=*/0, &problem);
     if (auto printed = llvm::MemoryBuffer::getFile(log))
       report = (*printed)->getBuffer();
     auto output = llvm::MemoryBuffer::getFile(cubin);
     if (status != 0 || !output)
-      return emitError(loc, "ptxas failed: ") << report;
+      return emitError(loc, "ptxas failed: ")
+             << problem << report << " (" << program << " ended with " << status
+             << ")";
+    if (!isWholeCubin((*output)->getBuffer()))
+      return emitError(loc, "ptxas wrote only part of ")
+             << cubin << "; is the disk full?";
     return (*output)->getBuffer().str();
   }
 

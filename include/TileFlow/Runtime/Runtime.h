@@ -27,7 +27,7 @@ typedef enum TileFlowStatus {
   TILEFLOW_SIMULATION_FAILED = 3,
   /// A halo handler failed, or could not be called.
   TILEFLOW_EXCHANGE_FAILED = 4,
-  /// The rest are found before anything has run. An array has the wrong shape,
+  /// From here to 9 nothing has run. An array has the wrong shape,
   /// or overlaps another.
   TILEFLOW_WRONG_ARGUMENT = 5,
   TILEFLOW_WRONG_LAYOUT = 6,
@@ -35,6 +35,8 @@ typedef enum TileFlowStatus {
   /// The caller was built for another version of an exported library.
   TILEFLOW_WRONG_ABI = 8,
   TILEFLOW_WORKSPACE_TOO_SMALL = 9,
+  /// The caller's `poll` has ended the call, which may have written anything.
+  TILEFLOW_INTERRUPTED = 10,
 } TileFlowStatus;
 
 /// The state of one call of a program: target, device, stream and workspace.
@@ -88,6 +90,11 @@ TILEFLOW_API int32_t tileflow_run(TileFlowProgram program, int32_t target,
 /// tileflow_run for languages that pay for each foreign argument: `slots` holds
 /// the program, target, device and stream, then the program's arguments.
 TILEFLOW_API int32_t tileflow_run_packed(const int64_t *slots);
+
+/// Has tileflow_run_packed on the process's main thread call `poll` between the
+/// iterations of a loop, about ten times a second. Any result but 0 ends the
+/// call.
+TILEFLOW_API void tileflow_set_poll(int32_t (*poll)(void));
 
 /// tileflow_run_packed, but it waits for each launch and gives `report` its
 /// time. No loop is replayed as a graph.

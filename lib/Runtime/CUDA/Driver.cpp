@@ -2,11 +2,16 @@
 
 #include "CUDA/Driver.h"
 
+#include <atomic>
 #include <dlfcn.h>
+#include <pthread.h>
 
 namespace tileflow::runtime::cuda {
 
 Driver driver;
+
+/// A driver that has started does not work in a child process.
+static std::atomic<bool> isForked;
 
 static std::string describe(Result result) {
   const char *text = nullptr;
@@ -32,6 +37,7 @@ static std::string load() {
 
   if (Result result = driver.cuInit(0))
     return describe(result);
+  pthread_atfork(nullptr, nullptr, [] { isForked = true; });
   if (Result result = driver.cuDeviceGetCount(&driver.numDevices))
     return describe(result);
   return driver.numDevices > 0 ? "" : "the NVIDIA driver finds no device";
@@ -39,16 +45,36 @@ static std::string load() {
 
 Status openDriver() {
   static const std::string &problem = *new std::string(load());
-  if (problem.empty())
-    return TILEFLOW_OK;
-  return fail(TILEFLOW_DEVICE_FAILED, "there is no GPU: " + problem);
+  if (!problem.empty())
+    return fail(TILEFLOW_DEVICE_FAILED, "there is no GPU: " + problem);
+  if (isForked.load(std::memory_order_relaxed))
+    return fail(TILEFLOW_DEVICE_FAILED,
+                "there is no GPU: this process was forked after CUDA had "
+                "started; start processes with 'spawn' or 'forkserver'");
+  return TILEFLOW_OK;
+}
+
+/// The likely causes if the driver has refused a cubin, and else nothing.
+static std::string explainRefusal(Result result) {
+  enum : Result { InvalidImage = 200, NoBinary = 209, UnsupportedPtx = 222 };
+  int version = 0;
+  if ((result != InvalidImage && result != NoBinary &&
+       result != UnsupportedPtx) ||
+      driver.cuDriverGetVersion(&version))
+    return {};
+  return "; either the kernel is for another chip, or the driver, which is for "
+         "CUDA " +
+         std::to_string(version / 1000) + "." +
+         std::to_string(version % 1000 / 10) +
+         ", is older than the ptxas that compiled it";
 }
 
 Status failWith(Result result, const char *action, const char *subject) {
   std::string message = std::string("cannot ") + action;
   if (subject)
     message += std::string(" ") + subject;
-  return fail(TILEFLOW_DEVICE_FAILED, message + ": " + describe(result));
+  return fail(TILEFLOW_DEVICE_FAILED,
+              message + ": " + describe(result) + explainRefusal(result));
 }
 
 } // namespace tileflow::runtime::cuda
