@@ -61,8 +61,10 @@ def _add_numpy_rules(restore: ExitStack) -> None:
     from dace.frontend.python import newast
     from dace.frontend.python.replacements import array_creation, operators, ufunc
 
-    from tileflow.dace import numpy_reductions, promotion
+    from tileflow.dace import numpy_reductions, promotion, simplification
 
+    for owner, name, replacement in simplification.replacements():
+        _replace(restore, owner, name, replacement)
     for module in (array_creation, newast, operators, ufunc):
         _replace(restore, module, "sym_type", promotion.symbolic_type)
     _replace(restore, operators, "result_type", promotion.result_type)
@@ -73,8 +75,8 @@ def _add_numpy_rules(restore: ExitStack) -> None:
     for name, function in {**numpy_reductions.FUNCTIONS, "where": promotion.where}.items():
         _register(restore, Replacements._rep, f"numpy.{name}", function)
     for name, method in numpy_reductions.METHODS.items():
-        for owner in ("Array", "View"):
-            _register(restore, Replacements._method_rep, (owner, name), method)
+        for kind in ("Array", "View"):
+            _register(restore, Replacements._method_rep, (kind, name), method)
 
 
 def _replace(restore: ExitStack, owner: object, name: str, method: object) -> None:

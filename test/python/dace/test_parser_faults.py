@@ -65,6 +65,25 @@ def accumulates_with_steps(A: Matrix, B: Integers):
         A[0, 1::2] += B[i, 1::2]
 
 
+def steps_through_a_view(A: Matrix, B: Integers):
+    inner = A[1:, 1:]
+    inner[::2, 1::3] = B[1::2, 2::3] + 1
+    B[1::2, 1::2] = inner[::2, ::2] * 8
+
+
+def slices_a_view_with_steps(A: Matrix, B: Integers):
+    even = A[:, ::2]
+    even[1:, 1::2] = even[:-1, :-1:2] + 1
+
+
+def branches_in_a_descending_loop(A: Matrix, B: Integers):
+    for i in range(A.shape[1] - 1, 0, -1):
+        if i != A.shape[1] - 2:
+            A[0, i] = 0
+        if i < 3:
+            B[0, i] = -1
+
+
 def converts_a_truth(A: Matrix, B: Integers):
     B[:, 0] = np.any(A > 3, axis=1)
 
@@ -104,7 +123,10 @@ SLICES = [
     updates_with_steps_in_a_map,
     broadcasts_with_steps,
     accumulates_with_steps,
+    steps_through_a_view,
+    slices_a_view_with_steps,
 ]
+CONTROL_FLOW = [branches_in_a_descending_loop]
 
 
 def check(function, source, target):
@@ -115,7 +137,7 @@ def check(function, source, target):
     np.testing.assert_allclose(found, wanted, rtol=1e-12)
 
 
-@pytest.mark.parametrize("function", [*SLICES, *CONVERSIONS])
+@pytest.mark.parametrize("function", [*SLICES, *CONVERSIONS, *CONTROL_FLOW])
 def test_a_program_means_what_numpy_means(function, target):
     check(function, dace.program(function), target)
 

@@ -7,5 +7,6 @@ A `program` is the text of a NumPy function with DaCe's annotations.
 - `front_ends` makes df of it, by DaCe or by the much quicker `lowering`.
 - `interpreter` runs that df before any pass has seen it, with the help of `arithmetic`.
 - `comparison` holds the interpreter and a target to NumPy's result, exactly.
-- `search` looks for a difference and shrinks it. `__main__` is the long mode, with a `worker`.
+- `search` looks for a difference, and shrinks it with the help of `pruning`.
+- `__main__` is the long mode, with a `worker`.
 """

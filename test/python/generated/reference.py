@@ -76,6 +76,8 @@ class _Watcher(ast.NodeTransformer):
         return _call("watch", node)
 
     def visit_Subscript(self, node: ast.Subscript) -> ast.expr:
+        if ast.unparse(node.value) == "dace.map":
+            return node
         node.value = self.visit(node.value)
         for axis, item in enumerate(getattr(node.slice, "elts", [node.slice])):
             match item:

@@ -12,6 +12,7 @@ import hypothesis
 
 from generated.comparison import Verdict
 from generated.program import Case, Program
+from generated.pruning import prune
 from generated.strategies import Trial, trials
 
 type Judge = Callable[[Program, Sequence[Case]], Verdict]
@@ -103,10 +104,29 @@ def search(
                 tally.add(trial.program, verdict)
             if not verdict.failure or (first and verdict.failure != first.verdict.failure):
                 return
-            deadline = min(deadline, time.monotonic() + shrink_seconds)
+            deadline = min(deadline, time.monotonic() + shrink_seconds / 2)
             findings[repr(trial)] = Finding(trial, verdict)
         raise _FailedError
 
     with contextlib.suppress(_FailedError, _OutOfTimeError):
         agrees()
-    return min(reversed(findings.values()), key=lambda f: len(f.trial.program.source), default=None)
+    if not findings:
+        return None
+    shortest = min(reversed(findings.values()), key=lambda f: len(f.trial.program.source))
+    return _pruned(judge, shortest, time.monotonic() + shrink_seconds / 2)
+
+
+def _pruned(judge: Judge, finding: Finding, deadline: float) -> Finding:
+    cases = (finding.verdict.case,) if finding.verdict.case else finding.trial.cases
+
+    def fails(program: Program) -> bool:
+        nonlocal finding
+        if time.monotonic() >= deadline:
+            return False
+        verdict = judge(program, cases)
+        if is_alike := verdict.failure == finding.verdict.failure:
+            finding = Finding(Trial(program, cases), verdict)
+        return is_alike
+
+    prune(finding.trial.program, fails)
+    return finding
