@@ -6,12 +6,13 @@
 #include "TileFlow/Analysis/Choices.h"
 #include "TileFlow/Dialect/Dataflow/Dataflow.h"
 #include "TileFlow/Driver/Registration.h"
+#include "TileFlow/Driver/Source.h"
 #include "TileFlow/Target/Object.h"
 #include "TileFlow/Target/Passes.h"
 #include "TileFlow/Transforms/Passes.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
-#include "mlir/Parser/Parser.h"
+#include "mlir/IR/AsmState.h"
 #include "mlir/Pass/PassManager.h"
 #include "llvm/Support/Process.h"
 
@@ -134,9 +135,7 @@ static LogicalResult compile(MLIRContext &context, StringRef source,
   options.ptxas = request.ptxas;
   options.libdevice = request.libdevice;
 
-  // The parser needs a terminating zero.
-  OwningOpRef<ModuleOp> module =
-      parseSourceString<ModuleOp>(source.str(), &context, name);
+  OwningOpRef<ModuleOp> module = parseSource(source, name, context);
   if (!module)
     return failure();
   applyTuning(*module, request);

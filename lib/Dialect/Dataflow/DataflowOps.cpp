@@ -4,6 +4,7 @@
 #include "TileFlow/Dialect/Dataflow/Dataflow.h"
 #include "TileFlow/Dialect/Dataflow/Exchanges.h"
 #include "TileFlow/Dialect/Tile/Tile.h"
+#include "TileFlow/Dialect/Version.h"
 
 #include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -397,6 +398,7 @@ LogicalResult MapOp::verifyRegions() {
 #include "TileFlow/Dialect/Dataflow/DataflowOps.cpp.inc"
 
 void DataflowDialect::initialize() {
+  addInterfaces<VersionedBytecode>();
   addOperations<
 #define GET_OP_LIST
 #include "TileFlow/Dialect/Dataflow/DataflowOps.cpp.inc"

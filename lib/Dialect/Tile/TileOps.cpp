@@ -2,6 +2,7 @@
 
 #include "TileFlow/Dialect/Combiner.h"
 #include "TileFlow/Dialect/Tile/Tile.h"
+#include "TileFlow/Dialect/Version.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
@@ -498,7 +499,7 @@ struct LayoutAliases : OpAsmDialectInterface {
 } // namespace
 
 void TileDialect::initialize() {
-  addInterfaces<LayoutAliases>();
+  addInterfaces<LayoutAliases, VersionedBytecode>();
   addAttributes<LayoutAttr>();
   addOperations<
 #define GET_OP_LIST

@@ -15,6 +15,11 @@ namespace mlir::tileflow {
 using namespace mlir;
 using namespace mlir::tileflow;
 
+/// NumPy's own limit on the dimensions of an array.
+static constexpr int64_t kMaxRank = 64;
+/// The analyses take more than linear time in these.
+static constexpr int64_t kMaxIndicesAround = 64, kMaxRegionsAround = 200;
+
 static bool isArray(Type type) {
   auto array = dyn_cast<MemRefType>(type);
   return array && df::isScalar(array.getElementType()) && array.isStrided() &&
@@ -48,7 +53,36 @@ static bool choosesKernelInput(Operation *op) {
          !holds<df::MapOp>(op->getParentOfType<func::FuncOp>());
 }
 
+static LogicalResult verifyRanks(Operation *op, TypeRange types) {
+  for (Type type : types)
+    if (auto array = dyn_cast<MemRefType>(type);
+        array && array.getRank() > kMaxRank)
+      return op->emitError("an array has at most ")
+             << kMaxRank << " dimensions, not " << array.getRank();
+  return success();
+}
+
+static LogicalResult verifyNesting(Operation *op) {
+  int64_t regions = 0, indices = 0;
+  for (Operation *around = op; !isa<func::FuncOp>(around);
+       around = around->getParentOp()) {
+    auto map = dyn_cast<df::MapOp>(around);
+    indices += map ? map.getRank() : isa<scf::ForOp, scf::WhileOp>(around);
+    ++regions;
+  }
+  if (indices > kMaxIndicesAround)
+    return op->emitError("loops and the indices of maps are nested more than ")
+           << kMaxIndicesAround << " deep";
+  if (regions > kMaxRegionsAround)
+    return op->emitError("branches, loops and maps are nested more than ")
+           << kMaxRegionsAround << " deep";
+  return success();
+}
+
 static LogicalResult verifyOp(Operation *op) {
+  if (failed(verifyRanks(op, op->getResultTypes())) ||
+      (op->getNumRegions() && failed(verifyNesting(op))))
+    return failure();
   if (isa<memref::GetGlobalOp>(op))
     return op->emitError("an array that is global, or a large constant, is not "
                          "supported; pass it as an argument");
@@ -76,6 +110,8 @@ static LogicalResult verifyProgram(func::FuncOp program) {
              << df::getUserName(argument) << "' has type " << type
              << ", which is neither a scalar nor a strided array";
   }
+  if (failed(verifyRanks(program, program.getArgumentTypes())))
+    return failure();
   WalkResult ops = program.getBody().walk<WalkOrder::PreOrder>(
       [](Operation *op) -> WalkResult {
         // It leads to an op that bufferisation has left, which is the culprit.

@@ -1,0 +1,75 @@
+"""A program at a limit compiles, and one beyond it is refused."""
+
+import numpy as np
+import pytest
+
+import tileflow
+from tileflow.compiler import Source
+
+CELL = "memref<1xf32>"
+
+
+def nested(opening, depth):
+    """Adds one to a cell, inside many regions."""
+    return f"""
+func.func @nest(%a: {CELL}, %n: index, %go: i1) {{
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %one = arith.constant 1.0 : f32
+  {"\n".join(opening.replace("%i", f"%i{k}") for k in range(depth))}
+  %old = df.read %a[0] : {CELL}
+  %new = arith.addf %old, %one : f32
+  df.write %new, %a[0] : {CELL}
+  {"}" * depth}
+  return
+}}"""
+
+
+def of_rank(rank):
+    array, origin = f"memref<{'1x' * rank}f32>", ", ".join("0" * rank)
+    return f"""
+func.func @corner(%a: {array}) {{
+  %one = arith.constant 1.0 : f32
+  df.write %one, %a[{origin}] : {array}
+  return
+}}"""
+
+
+def build(text):
+    return tileflow.compile(Source(text.encode(), "deep.mlir"), "cpu")
+
+
+@pytest.mark.parametrize(
+    ("opening", "limit"), [("scf.for %i = %c0 to %n step %c1 {", 64), ("scf.if %go {", 200)]
+)
+def test_nesting(opening, limit):
+    cell = np.zeros(1, np.float32)
+    build(nested(opening, limit))(cell, 1, True)
+    assert cell == 1
+    with pytest.raises(tileflow.CompileError, match=rf"deep.mlir:\d+.*more than {limit} deep"):
+        build(nested(opening, limit + 1))
+
+
+def test_rank():
+    corner = np.zeros((1,) * 64, np.float32)
+    build(of_rank(64))(corner)
+    assert corner == 1
+    with pytest.raises(tileflow.CompileError, match="at most 64 dimensions, not 65"):
+        build(of_rank(65))
+
+
+def test_brackets_do_not_exhaust_the_stack():
+    with pytest.raises(tileflow.CompileError, match="brackets are nested more than 512 deep"):
+        build(nested("scf.if %go {", 100_000))
+
+
+def test_brackets_in_comments_and_strings_do_not_count():
+    text = of_rank(1).replace("f32>)", f'f32> {{df.name = "\\"{"(" * 600}"}})')
+    corner = np.zeros(1, np.float32)
+    build(f"// {'{' * 600}\n{text}")(corner)
+    assert corner == 1
+
+
+def test_size():
+    with pytest.raises(tileflow.CompileError, match="at most 256 MiB"):
+        build(of_rank(1) + " " * (256 << 20))
