@@ -1,0 +1,1 @@
+"""Robustness tests on changed copies of programs, which `runs` feeds to the tools."""
