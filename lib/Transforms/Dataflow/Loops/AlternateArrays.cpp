@@ -123,10 +123,13 @@ Value Alternator::createValue(const Patch &patch, ArrayRef<LinearExpr> element,
 /// source if it has one and writes the element, and else that of the element.
 Value Alternator::createPatched(const Patch &patch,
                                 ArrayRef<LinearExpr> element, Value earlier) {
-  auto branch = scf::IfOp::create(
-      builder, loc, earlier.getType(),
-      createAreNonNegative(builder, loc, patch.getMargins(element)),
-      /*withElseRegion=*/true);
+  Subscripts margins = patch.getMargins(element);
+  llvm::erase_if(margins, [&](const LinearExpr &margin) {
+    return isProvablyNonNegative(margin, builder.getBlock()->getTerminator());
+  });
+  auto branch = scf::IfOp::create(builder, loc, earlier.getType(),
+                                  createAreNonNegative(builder, loc, margins),
+                                  /*withElseRegion=*/true);
   OpBuilder::InsertionGuard guard(builder);
   builder.setInsertionPointToStart(branch.thenBlock());
   scf::YieldOp::create(builder, loc, createValue(patch, element, earlier));
