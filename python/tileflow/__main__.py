@@ -3,7 +3,9 @@
 import argparse
 import ast
 import functools
+import io
 import os
+import signal
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -157,10 +159,19 @@ def main(argv: Sequence[str] | None = None) -> int:
     call.add_argument("--layout", choices=xla.LAYOUTS, default="column")
     call.set_defaults(run=_stablehlo)
 
-    options = parser.parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Python and MLIR are UTF-8 in any locale, and a path is printed as the bytes that it is.
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     try:
-        options.run(options)
-        sys.stdout.flush()
+        try:
+            options = parser.parse_args(argv)
+            options.run(options)
+        finally:
+            sys.stdout.flush()
+    except KeyboardInterrupt:
+        # As Python ends, which stops a shell's loop too, but with no traceback.
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        signal.raise_signal(signal.SIGINT)
     except (tileflow.Error, OSError) as error:
         # A reader that has left has seen enough.
         if not isinstance(error, BrokenPipeError):

@@ -39,11 +39,11 @@ def write(name: str, content: bytes) -> None:
     """Store an entry if that is possible. Readers see all of it or none."""
     folder = directory()
     draft = folder / f"{name}.{os.urandom(8).hex()}.tmp"
-    try:
+    with contextlib.suppress(OSError):
         # Entries are machine code that will be run, so others must not write here.
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        draft.write_bytes(_digest(name, content) + content)
-        draft.replace(folder / name)
-    except OSError:
-        with contextlib.suppress(OSError):
-            draft.unlink()
+        try:
+            draft.write_bytes(_digest(name, content) + content)
+            draft.replace(folder / name)
+        finally:
+            draft.unlink(missing_ok=True)

@@ -14,7 +14,7 @@ from tileflow.errors import CheckError, ExecutionError
 CURRENT_DEVICE = -1
 UNBOUNDED = 1 << 62
 SLOT_ALIGNMENT = 256
-_CHECK_FAILED = 1
+_CHECK_FAILED, _INTERRUPTED = 1, 10
 _Report = ctypes.CFUNCTYPE(None, c_char_p, ctypes.c_double)
 
 
@@ -40,6 +40,33 @@ class _Traffic(ctypes.Structure):
     )
 
 
+#: What a signal handler has raised during a call, until `check` raises it again.
+_interruption: list[BaseException] = []
+
+
+def _polls() -> Iterator[int]:
+    """Run Python's signal handlers at each step, and yield 1 if one of them has raised.
+
+    A function would run them as it is entered, before any `try`, and ctypes would drop the error.
+    """
+    has_raised = 0
+    while True:
+        try:
+            yield has_raised
+            while True:
+                ctypes.pythonapi.PyErr_CheckSignals()
+                yield 0
+        except GeneratorExit:
+            return
+        except BaseException as error:
+            _interruption[:], has_raised = [error], 1
+
+
+_poll = ctypes.CFUNCTYPE(c_int32)(_polls().__next__)
+# Into the `try`.
+_poll()
+
+
 @functools.cache
 def _library() -> ctypes.CDLL:
     library = native.open_library(
@@ -57,11 +84,14 @@ def _library() -> ctypes.CDLL:
     )
     for name, place in libraries.places():
         library.tileflow_library_suggest(name.encode(), os.fsencode(place))
+    library.tileflow_set_poll(_poll)
     return library
 
 
 def check(status: int) -> None:
     """Raise the error that a runtime function has reported, if any."""
+    if status == _INTERRUPTED and _interruption:
+        raise _interruption.pop()
     if status:
         message = _library().tileflow_last_error().decode(errors="replace")
         raise (CheckError if status == _CHECK_FAILED else ExecutionError)(message)

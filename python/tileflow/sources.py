@@ -4,7 +4,10 @@ import codecs
 import functools
 import importlib
 import os
-from collections.abc import Hashable, Mapping, Sequence
+import signal
+import threading
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -18,13 +21,47 @@ from tileflow.options import Options, check_chip, check_target, check_widths
 from tileflow.program import Program
 
 _SOURCES = "a @dace.program, an SDFG, or the path of a .sdfg, .sdfgz or .mlir file"
+_ADVICE = {
+    ".py": "; save one with `program.to_sdfg().save(path)`",
+    **dict.fromkeys((".bz2", ".gz", ".xz", ".zip", ".zst"), "; decompress it first"),
+}
+_BYTECODE = b"ML\xefR"
 _MAX_SIGNATURES = 1024
 _IMPORTED = "<imported>"
 
 
+@contextmanager
+def _holding_ctrl_c() -> Iterator[None]:
+    """Put off a first Ctrl-C until the block ends. A second is raised at once.
+
+    DaCe and SymPy cannot be imported again once their import has been cut short, and DaCe has bare
+    `except` clauses, which would take the interrupt for a fault of the program.
+    """
+    is_main = threading.current_thread() is threading.main_thread()
+    if not is_main or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+        yield
+        return
+    is_held = False
+
+    def hold(*_: object) -> None:
+        nonlocal is_held
+        is_held = True
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+
+    signal.signal(signal.SIGINT, hold)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        if is_held:
+            raise KeyboardInterrupt from None
+
+
+@functools.cache
 def _front_end() -> ModuleType:
     try:
-        return importlib.import_module("tileflow.dace")
+        with _holding_ctrl_c():
+            return importlib.import_module("tileflow.dace")
     except ModuleNotFoundError as error:
         if error.name != "dace":
             raise
@@ -35,9 +72,12 @@ def _front_end() -> ModuleType:
 
 def _read(path: Path) -> Source:
     try:
-        return Source(path.read_bytes().removeprefix(codecs.BOM_UTF8), str(path))
+        text = path.read_bytes().removeprefix(codecs.BOM_UTF8)
     except OSError as error:
         raise CompileError(f"cannot read {path}: {error.strerror}") from None
+    if b"\0" in text and not text.startswith(_BYTECODE):
+        raise CompileError(f"{path} is compressed, or is not UTF-8 text; save it as plain UTF-8")
+    return Source(text, str(path))
 
 
 def _is_dace_object(source: object) -> bool:
@@ -54,6 +94,7 @@ def closure_of(source: object) -> dict[str, Any]:
     return _front_end().closure_arguments(source) if _is_dace_object(source) else {}
 
 
+@_holding_ctrl_c()
 def read(
     source: object, args: Sequence[Any] = (), kwargs: Mapping[str, Any] | None = None
 ) -> Source:
@@ -65,8 +106,9 @@ def read(
         if path.suffix == ".mlir":
             return _read(path)
         if path.suffix not in (".sdfg", ".sdfgz"):
-            advice = "; save one with `program.to_sdfg().save(path)`" * (path.suffix == ".py")
-            raise ArgumentError(f"source is {str(source)[:80]!r}, but must be {_SOURCES}{advice}")
+            shown = name if len(name := str(source)) <= 80 else f"{name[:40]}...{name[-40:]}"
+            advice = _ADVICE.get(path.suffix, "")
+            raise ArgumentError(f"source is {shown!r}, but must be {_SOURCES}{advice}")
         if (text := translations.read(translations.file_key(source))) is not None:
             return Source(text.encode(), _IMPORTED)
     return Source(_front_end().import_cached(source, args, kwargs).encode(), _IMPORTED)

@@ -214,14 +214,14 @@ TILEFLOW_API int32_t tileflow_count_clusters(TileFlowCall *call,
                                              int64_t clusterSize,
                                              int64_t *count);
 
-/// Ends an iteration of a loop that launches kernels; only cuda takes notice.
-/// From the first on, the call records its launches and issues them in batches:
-/// here once there are enough, and before any other work on the stream. A batch
-/// that repeats an earlier one in every bit of its parameters is replayed as a
-/// CUDA graph. A launch that the driver refuses fails whichever function issues
-/// it. Nothing is recorded if the stream is being captured, or if the
-/// environment has TILEFLOW_GRAPHS=0. A program marked `df.replay` also calls
-/// this on entry.
+/// Ends an iteration of a loop that launches kernels, which is when a call
+/// polls. On cuda, from the first on, the call records its launches and issues
+/// them in batches: here once there are enough, and before any other work on
+/// the stream. A batch that repeats an earlier one in every bit of its
+/// parameters is replayed as a CUDA graph. A launch that the driver refuses
+/// fails whichever function issues it. Nothing is recorded if the stream is
+/// being captured, or if the environment has TILEFLOW_GRAPHS=0. A program
+/// marked `df.replay` also calls this on entry.
 TILEFLOW_API int32_t tileflow_end_iteration(TileFlowCall *call);
 
 /// Takes 256-byte-aligned workspace. `bytes` may be 0, and is negative if the

@@ -327,7 +327,8 @@ void HostLowering::lower(df::AssertOp check) {
 }
 
 /// Tells the runtime where each iteration of a loop of launches ends, so that
-/// it can replay them. Gives the calls, whose status is yet to be checked.
+/// it can replay them or stop. Gives the calls, whose status is yet to be
+/// checked.
 SmallVector<Value> HostLowering::markIterations(func::FuncOp program) {
   SetVector<Operation *> loops;
   program.walk([&](gpu::LaunchFuncOp launch) {
@@ -359,9 +360,7 @@ LogicalResult HostLowering::lower(func::FuncOp program) {
   SmallVector<Value> arguments =
       unpackArguments(program.getArgumentTypes(), entry.getArgument(1));
   ExchangeLowering exchanges(program);
-  SmallVector<Value> iterationEnds;
-  if (target == Target::Cuda)
-    iterationEnds = markIterations(program);
+  SmallVector<Value> iterationEnds = markIterations(program);
   if (failed(lowerControlFlow(program)))
     return failure();
 

@@ -41,6 +41,10 @@ def _load(path: Path) -> tuple[dict[str, Any], Table]:
             return document, dict(map(_from_json, document["results"]))
     except OSError as error:
         raise ArgumentError(f"cannot read {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise ArgumentError(
+            f"{path} is not a tuning file: it is compressed, or is not UTF-8 text"
+        ) from None
     except (ValueError, TypeError, KeyError, AttributeError) as error:
         reason = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise ArgumentError(f"{path} is not a tuning file: {reason}") from None

@@ -79,6 +79,30 @@ func.func @reverse(%A: !vector {df.name = "A"}, %n: index {df.name = "N", df.sym
 }
 """
 
+# A[:] = A[::-1] + 1, as a time loop that no fusion removes.
+_STEPS = """
+func.func @steps(%A: !vector {df.name = "A"}, %steps: index {df.name = "steps", df.symbol},
+                 %n: index {df.name = "N", df.symbol}) {
+  df.shape %A[%n] : !vector
+  %first = arith.constant 0 : index
+  %stride = arith.constant 1 : index
+  %one = arith.constant 1.0 : f32
+  scf.for %step = %first to %steps step %stride {
+    %T = df.transient "T"(%n) : memref<?xf32>
+    df.map (%i) in (%n) {
+      %a = df.read %A[%i] : !vector
+      %t = arith.addf %a, %one : f32
+      df.write %t, %T[%i] : memref<?xf32>
+    }
+    df.map (%i) in (%n) {
+      %t = df.read %T[%n - %i - 1] : memref<?xf32>
+      df.write %t, %A[%i] : !vector
+    }
+  }
+  return
+}
+"""
+
 _FILL = """
 !array = memref<?xTYPE, strided<[?]>>
 func.func @fill_DTYPE(%x: TYPE {df.name = "x"SIGN}, %A: !array {df.name = "A"SIGN},
@@ -108,6 +132,7 @@ PROGRAMS = {
     "differences": _TYPES + _DIFFERENCES,
     "gather": _TYPES + _GATHER,
     "reverse": _TYPES + _REVERSE,
+    "steps": _TYPES + _STEPS,
     **{
         f"fill_{dtype}": _FILL.replace("DTYPE", dtype)
         .replace("TYPE", element)

@@ -1,6 +1,7 @@
 //===- mock_cuda.cpp - A CUDA driver without a GPU ------------------------===//
 //
-// Runs the kernels of test_launches.py on the host, as they are launched.
+// Runs the kernels of test_launches.py on the host, as they are launched, and
+// leaves those of compiled programs to a function of the test.
 // It is built against cuda.h, which holds the runtime's own declarations to the
 // real symbols, constants and layouts.
 //
@@ -15,6 +16,7 @@
 #include <map>
 #include <mutex>
 #include <string>
+#include <unistd.h>
 #include <vector>
 
 using Work = std::function<CUresult()>;
@@ -50,9 +52,17 @@ static std::mutex mutex;
 static std::map<CUdeviceptr, std::pair<size_t, bool>> pool;
 
 /// For the tests: the nodes of all live graphs, the number of attributes set
-/// and occupancies asked for, and two switches.
+/// and occupancies asked for, and the switches.
 std::atomic<int64_t> mockLiveNodes, mockSetups;
 int64_t mockRefusesGraphs, mockLacksClusters;
+int64_t mockVersion = CUDA_VERSION, mockMemoryBytes = INT64_MAX;
+void (*mockKernel)(const char *name, CUstream, void *slots, size_t count);
+
+/// A child of the process that has started the driver cannot use it.
+static pid_t starter;
+static CUresult checkProcess() {
+  return starter == getpid() ? ok : CUDA_ERROR_NOT_INITIALIZED;
+}
 
 static bool isLive(CUdeviceptr address) {
   std::lock_guard lock(mutex);
@@ -134,15 +144,20 @@ static CUresult give(T *result, Value value) {
   return ok;
 }
 
-CUresult cuInit(unsigned) { return ok; }
-CUresult cuDriverGetVersion(int *version) {
-  return give(version, CUDA_VERSION);
+CUresult cuInit(unsigned) {
+  starter = starter ? starter : getpid();
+  return checkProcess();
 }
-CUresult cuGetErrorString(CUresult, const char **text) {
-  return give(text, "mock error");
+CUresult cuDriverGetVersion(int *version) { return give(version, mockVersion); }
+CUresult cuGetErrorString(CUresult result, const char **text) {
+  return give(text, result == CUDA_ERROR_OUT_OF_MEMORY ? "out of memory"
+                                                       : "mock error");
 }
 CUresult cuDeviceGetCount(int *count) { return give(count, 1); }
-CUresult cuDeviceGetName(char *name, int, CUdevice) { return give(name, 0); }
+CUresult cuDeviceGetName(char *name, int, CUdevice) {
+  *name = 0;
+  return checkProcess();
+}
 CUresult cuDeviceTotalMem(size_t *bytes, CUdevice) {
   return give(bytes, 1 << 30);
 }
@@ -173,6 +188,8 @@ CUresult cuCtxGetDevice(CUdevice *device) { return give(device, 0); }
 CUresult cuCtxGetId(CUcontext, unsigned long long *id) { return give(id, 1); }
 CUresult cuCtxSynchronize() { return ok; }
 CUresult cuCtxPushCurrent(CUcontext context) {
+  if (CUresult result = checkProcess())
+    return result;
   contexts.push_back(context);
   return ok;
 }
@@ -185,6 +202,8 @@ CUresult cuCtxPopCurrent(CUcontext *context) {
 CUresult cuLibraryLoadData(CUlibrary *library, const void *code, CUjit_option *,
                            void **, unsigned, CUlibraryOption *, void **,
                            unsigned) {
+  if (mockVersion / 1000 < CUDA_VERSION / 1000)
+    return CUDA_ERROR_INVALID_IMAGE;
   return give(library, code);
 }
 CUresult cuLibraryGetKernel(CUkernel *kernel, CUlibrary, const char *name) {
@@ -227,6 +246,11 @@ CUresult cuKernelGetFunction(CUfunction *function, CUkernel kernel) {
 static CUresult launch(CUfunction kernel, Shape shape, CUstream stream,
                        void **extra) {
   auto *slots = static_cast<uint64_t *>(extra[1]);
+  if (mockKernel) {
+    mockKernel(((CUkernel)kernel)->name.c_str(), stream, slots,
+               *static_cast<size_t *>(extra[3]) / sizeof(*slots));
+    return ok;
+  }
   void *parameters[] = {slots, slots + 1, slots + 2};
   Work work = bind(kernel, shape, parameters, false);
   return work ? submit(stream, work) : invalid;
@@ -320,6 +344,11 @@ CUresult cuMemPoolGetAttribute(CUmemoryPool, CUmemPool_attribute which,
 CUresult cuMemAllocFromPoolAsync(CUdeviceptr *result, size_t bytes,
                                  CUmemoryPool, CUstream stream) {
   std::lock_guard lock(mutex);
+  size_t used = 0;
+  for (auto &[address, block] : pool)
+    used += block.second ? block.first : 0;
+  if (used + bytes > (size_t)mockMemoryBytes)
+    return CUDA_ERROR_OUT_OF_MEMORY;
   auto block = pool.begin();
   while (block != pool.end() && block->second != std::pair(bytes, false))
     ++block;

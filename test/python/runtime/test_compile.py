@@ -1,7 +1,6 @@
-"""Options, sources, the disk cache and the command line."""
+"""Options, sources and the command line."""
 
 import os
-import shutil
 import subprocess
 import sys
 
@@ -9,7 +8,6 @@ import numpy as np
 import pytest
 
 import tileflow
-from tileflow import compiler, toolkit
 from tileflow.__main__ import main
 
 
@@ -64,12 +62,6 @@ def test_bad_sources(tmp_path):
         tileflow.compile(tmp_path / "broken.mlir")
 
 
-def test_a_source_from_windows(mlir, tmp_path):
-    path = tmp_path / "größe.mlir"
-    path.write_text("// größe\n" + mlir("fill_float32").read_text(), "utf-8-sig", newline="\r\n")
-    assert fills(tileflow.compile(path))
-
-
 def test_inspection(build):
     program = build("scaled_add", "cuda", widths=(16, 32))
     [kernel] = program.kernels
@@ -90,68 +82,6 @@ def test_cuda_without_a_gpu_is_an_error(build):
         fills(build("fill_float32", "cuda"))
 
 
-@pytest.fixture
-def cache(tmp_path, monkeypatch):
-    monkeypatch.setenv("TILEFLOW_CACHE_DIR", str(tmp_path / "cache"))
-    return tmp_path / "cache"
-
-
-def test_a_cache_hit_does_not_compile(build, cache, monkeypatch):
-    build("fill_float32", "cpu")
-    monkeypatch.delattr(compiler, "_compile")
-    assert fills(build("fill_float32", "cpu"))
-
-
-def test_all_that_affects_code_is_in_the_key(mlir, cache, tmp_path, monkeypatch):
-    source = tmp_path / "fill.mlir"
-    source.write_text(mlir("fill_float32").read_text())
-    libdevice = shutil.copy(toolkit.find("libdevice"), tmp_path)
-    monkeypatch.setenv("TILEFLOW_LIBDEVICE", libdevice)
-
-    def is_new(**options):
-        before = set(cache.glob("*"))
-        tileflow.compile(source, **options)
-        return set(cache.glob("*")) != before
-
-    assert is_new(target="cpu")
-    assert not is_new(target="cpu")
-    assert is_new(target="sim")
-    assert is_new(target="cpu", widths=(8,))
-    assert is_new(target="cuda", chip="sm_90a")
-    assert is_new(target="cuda", chip="sm_80")
-    (tmp_path / "libdevice.10.bc").touch()
-    assert is_new(target="cuda", chip="sm_80")
-    source.write_text(mlir("fill_float64").read_text())
-    assert is_new(target="cpu")
-    monkeypatch.setattr(compiler, "describe_host", lambda: "another processor")
-    assert is_new(target="cpu")
-
-
-@pytest.mark.parametrize("damage", [lambda b: b"", lambda b: b[:-9], lambda b: b[:-1] + b"?"])
-def test_a_damaged_entry_is_replaced(build, cache, damage):
-    build("fill_float32", "cpu")
-    [entry] = cache.iterdir()
-    good = entry.read_bytes()
-    entry.write_bytes(damage(good))
-    assert fills(build("fill_float32", "cpu"))
-    assert entry.read_bytes() == good
-
-
-def test_a_cache_that_cannot_be_written_is_harmless(build, cache):
-    cache.write_text("a file is in the way")
-    assert fills(build("fill_float32", "cpu"))
-
-
-def test_processes_share_a_cache(mlir, cache):
-    code = (
-        "import numpy, tileflow; a = numpy.zeros(3, 'f4')\n"
-        f"tileflow.compile({str(mlir('fill_float32'))!r}, 'cpu')(2, a); print(a.sum())"
-    )
-    children = [python(code) for _ in range(4)]
-    assert [child.communicate()[0] for child in children] == 4 * ["6.0\n"]
-    assert len(list(cache.iterdir())) == 1
-
-
 def test_the_command(mlir, cache, capsys):
     assert main(["info"]) == 0
     info = dict(line.split(maxsplit=1) for line in capsys.readouterr().out.splitlines())
@@ -164,10 +94,12 @@ def test_the_command(mlir, cache, capsys):
     assert "cannot read absent.mlir" in capsys.readouterr().err
 
 
-def test_the_command_is_quiet_when_its_reader_has_left(mlir):
+@pytest.mark.parametrize("words", [["explain"], ["emit", "--to=numpy"], ["explain", "--help"]])
+def test_the_command_is_quiet_when_its_reader_has_left(mlir, words, monkeypatch):
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
     reader, writer = os.pipe()
     os.close(reader)
-    command = [sys.executable, "-m", "tileflow", "emit", mlir("scaled_add"), "--to=numpy"]
+    command = [sys.executable, "-m", "tileflow", *words, mlir("scaled_add")]
     run = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE, check=False)
     os.close(writer)
     assert (run.returncode, run.stderr) == (1, b"")

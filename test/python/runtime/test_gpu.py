@@ -1,6 +1,7 @@
 """CuPy and PyTorch arrays are used in place, in the order of the caller's stream."""
 
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import numpy as np
@@ -154,6 +155,26 @@ def test_a_thread_with_no_context(build, torch):
     thread.start()
     thread.join()
     assert a.tolist() == 4 * [5]
+
+
+def test_threads_call_one_program_on_their_own_streams(build, torch):
+    program, together = build("reverse"), threading.Barrier(4, timeout=60)
+
+    def reverses(k):
+        with torch.cuda.stream(torch.cuda.Stream()):
+            a = ramp(torch, 100_000)
+            together.wait()
+            torch.cuda._sleep(BUSY_CYCLES)
+            for _ in range(101):
+                a[:7].add_(k)
+                program(a)
+            wanted = ramp(torch, 100_000)
+            wanted[:7] += 51 * k
+            wanted[-7:] += 50 * k
+            return torch.equal(a, wanted.flip(0))
+
+    with ThreadPoolExecutor(4) as threads:
+        assert all(threads.map(reverses, range(1, 5)))
 
 
 def test_another_device_than_the_current(build, torch):

@@ -1,15 +1,13 @@
 """Calls cuBLAS and cuSOLVER without a GPU, as mock_libraries.cpp defines them."""
 
 import os
-import subprocess
-import sys
 from pathlib import Path
 
+import children
 import numpy as np
 import pytest
 
 import tileflow
-from tileflow import toolkit
 
 # The mock driver runs no generated kernel, so this program has none.
 PROGRAM = """
@@ -40,26 +38,22 @@ def call_libraries():
         np.testing.assert_array_equal(c, wanted)
 
 
-def test_calls_reach_the_libraries(tmp_path):
-    here, include = Path(__file__).parent, toolkit.find("ptxas").parents[1] / "include"
-    if not (include / "cusolverDn.h").exists():
-        pytest.skip("needs the headers of cuBLAS and cuSOLVER")
-    mock = tmp_path / "libcuda.so.1"
-    sources = here / "mock_cuda.cpp", here / "mock_libraries.cpp"
-    build = ["c++", "-std=c++17", "-shared", "-fPIC", f"-I{include}", *sources, "-o", mock]
-    subprocess.run(build, check=True)
-    chosen = {"LD_LIBRARY_PATH": tmp_path, "TILEFLOW_CUBLAS": mock, "TILEFLOW_CUSOLVER": mock}
-    result = subprocess.run(
-        [sys.executable, __file__],
-        env=os.environ | {name: str(path) for name, path in chosen.items()},
-        capture_output=True,
-        text=True,
-        check=False,
-    )
-    assert result.returncode == 0, result.stderr
+def test_calls_reach_the_libraries(mock_driver, mock_libraries):
+    chosen = {"TILEFLOW_CUBLAS": mock_libraries, "TILEFLOW_CUSOLVER": mock_libraries}
+    printed = children.run(call_libraries, env=mock_driver | chosen)
     each_time = ["potrf lower 5 5 77", "getrf 5 5 5", "getrs N 5 3 5 5"]
-    assert result.stdout.splitlines() == ["cublasCreate", "cusolverDnCreate", *2 * each_time]
+    assert printed.splitlines() == ["cublasCreate", "cusolverDnCreate", *2 * each_time]
 
 
-if __name__ == "__main__":
+def call_without_cublas(library):
+    for file in ("absent.so", "libm.so.6"):
+        os.environ["TILEFLOW_CUBLAS"] = file
+        with pytest.raises(tileflow.ExecutionError, match=f"'{file}', .* opened as cuBLAS"):
+            call_libraries()
+        assert tileflow.devices()[0].workspace_used_bytes == 0
+    os.environ["TILEFLOW_CUBLAS"] = os.environ["TILEFLOW_CUSOLVER"] = library
     call_libraries()
+
+
+def test_cublas_is_missing_and_then_found(mock_driver, mock_libraries):
+    children.run(call_without_cublas, mock_libraries, env=mock_driver)
