@@ -5,7 +5,7 @@ import importlib
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,17 @@ from tileflow.errors import ArgumentError
 from tileflow.views import View, row_major_strides
 
 type Allocator = Callable[[], Any]
+
+
+class Matcher(NamedTuple):
+    """A quick test of whether arrays have known geometries. It may fail for some that do."""
+
+    matches: Callable[..., bool]
+    """Takes the arrays, once each has given its address."""
+    is_blind: Callable[[], bool]
+    """Whether the test cannot be trusted at present, on this thread."""
+    unfit_code: str
+    """Whether the array `{0}` must be kept from the test."""
 
 
 class Library(ABC):
@@ -40,11 +51,8 @@ class Library(ABC):
         """Return expressions in the array `{0}` that tell `view` from any other, address aside."""
         return ""
 
-    def matcher(self, arrays: Sequence[Any]) -> Callable[..., bool] | None:
-        """Return a quick test of whether its arguments have the geometries of `arrays`, if any.
-
-        The test may fail for arrays that do have them.
-        """
+    def matcher(self, arrays: Sequence[Any]) -> Matcher | None:
+        """Return a test for the geometries of `arrays`, if the library has one."""
         return None
 
     def stream_getter(self, array: Any) -> Callable[[int], int]:
@@ -99,19 +107,33 @@ class _PyTorch(Library):
         conjugation = ", {0}.is_conj()" if view.dtype.startswith("complex") else ""
         return "{0}.shape, {0}.stride(), {0}.dtype, {0}.is_neg(), " + device + conjugation
 
-    def matcher(self, arrays: Sequence[Any]) -> Callable[..., bool]:
+    def matcher(self, arrays: Sequence[Any]) -> Matcher | None:
         # torch.compile's own guard compares all of the above in C++, in a quarter of the time.
-        guards = sys.modules["torch"]._C._dynamo.guards.TensorGuards
-        check: Callable[..., bool] = guards(
-            *arrays, dynamic_dims_sizes=None, dynamic_dims_strides=None
-        ).check
-        return check
+        # It aborts the process if a tensor gives no strides, as a nested one or a subclass may.
+        torch = sys.modules["torch"]
+        if any(type(array) not in (torch.Tensor, torch.nn.Parameter) for array in arrays):
+            return None
+        try:
+            guard = torch._C._dynamo.guards.TensorGuards(
+                *arrays, dynamic_dims_sizes=None, dynamic_dims_strides=None
+            )
+            # It overlooks the dispatch keys that the thread excludes. `__torch_dispatch__` runs
+            # without those of lazy negation and conjugation.
+            is_blind = functools.partial(
+                torch._C._dispatch_tls_is_dispatch_key_excluded, torch._C.DispatchKey.Negative
+            )
+            return Matcher(guard.check, is_blind, "{0}.is_nested")
+        except (AttributeError, TypeError):
+            # None of these names is public.
+            return None
 
     def view(self, array: Any) -> View:
         if not (array.is_cpu or array.is_cuda):
             raise BufferError(f"it is on {array.device}; move it to the CPU or a CUDA device")
         if array.layout != sys.modules["torch"].strided:
             raise BufferError(f"its layout is {array.layout}; pass its .to_dense()")
+        if array.is_nested:
+            raise BufferError("it is nested; pass its .to_padded_tensor()")
         if array.is_neg():
             raise BufferError("it is negated lazily; pass its .resolve_neg()")
         if array.is_conj():

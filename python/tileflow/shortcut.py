@@ -12,9 +12,11 @@ the geometry. For `scale(alpha, A, B=B)` on PyTorch tensors it is, in short:
             v2 = kwargs["B"]
             if len(kwargs) != 1 or type(v0) is not t0 or type(v1) is not t1 or ...:
                 return MISS
-            header, device, cleared, c1, c2, close0 = plans[v1.shape, v1.stride(), ...]
             p1 = v1.data_ptr()
             p2 = v2.data_ptr()
+            header, device, cleared, matches, c1, c2, close0 = last[0]
+            if is_blind() or v1.is_nested or v2.is_nested or not matches(v1, v2):
+                header, ..., close0 = last[0] = plans[v1.shape, v1.stride(), ...]
             if p1 & 3 or not p1 or ... or (p2 - p1 in close0 and (0, p2 - p1) not in cleared):
                 return MISS
             slots = pack(header, get_stream(device), v0, p1, c1, p2, c2)
@@ -23,19 +25,20 @@ the geometry. For `scale(alpha, A, B=B)` on PyTorch tensors it is, in short:
         if status := run(slots):
             check(status)
 
-Where the arrays' library has a quicker test of a geometry, the last plan is tried with that first.
+The last plan is tried first only where the arrays' library has a quicker test of a geometry.
 
 It never explains a problem: whatever it is unsure of is a miss, and takes the full path.
 """
 
 import struct
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import Any
 from weakref import WeakSet
 
 import numpy as np
 
 from tileflow import layout, overlap, runtime, scalars
+from tileflow.arrays import Matcher
 from tileflow.binding import Binding
 from tileflow.launcher import Launcher
 from tileflow.manifest import Parameter
@@ -69,7 +72,7 @@ def _applies_to(binding: Binding) -> bool:
     )
 
 
-def _matcher_for(binding: Binding) -> Callable[..., bool] | None:
+def _matcher_for(binding: Binding) -> Matcher | None:
     """Return a test of the given arrays that stands for the whole geometry, if there is one."""
     arrays = [name for name in binding.given if name in binding.views]
     libraries = {binding.libraries[name] for name in arrays}
@@ -93,6 +96,7 @@ class _Writer:
     def __init__(self, binding: Binding, keywords: Sequence[str]) -> None:
         self.binding = binding
         self.keywords = keywords
+        self.matcher = _matcher_for(binding)
         self.index = {p.name: i for i, p in enumerate(binding.manifest.parameters)}
 
     def read_arguments(self) -> list[str]:
@@ -114,13 +118,19 @@ class _Writer:
         return f"({''.join(f'{part}, ' for part in parts)})"
 
     def find_plan(self, names: str) -> list[str]:
-        if not _matcher_for(self.binding):
+        if not self.matcher:
             return [f"{names} = plans[{self.geometry()}]"]
         arrays = [f"v{self.index[n]}" for n in self.binding.given if n in self.binding.views]
+        unknown = ["is_blind()", *map(self.matcher.unfit_code.format, arrays)]
+        unknown.append(f"not matches({', '.join(arrays)})")
         return [
             f"{names} = last[0]",
-            f"if not matches({', '.join(arrays)}): {names} = last[0] = plans[{self.geometry()}]",
+            f"if {' or '.join(unknown)}: {names} = last[0] = plans[{self.geometry()}]",
         ]
+
+    def read_addresses(self, names: Iterable[str]) -> list[str]:
+        codes = {self.index[name]: self.binding.libraries[name].address_code for name in names}
+        return [f"p{i} = {code.format(f'v{i}')}" for i, code in codes.items()]
 
     def slots(self) -> list[tuple[str, str]]:
         """Return the `struct` format and the expression of each piece of the call."""
@@ -156,12 +166,10 @@ class _Writer:
         attempt = [
             *self.read_arguments(),
             f"if {' or '.join(other_form)}: return MISS",
+            *self.read_addresses(name for name in binding.views if name in binding.given),
             *self.find_plan(", ".join(plan)),
             *(f"v{index[name]} = new{index[name]}()" for name in binding.allocators),
-            *(
-                f"p{index[name]} = {library.address_code.format(f'v{index[name]}')}"
-                for name, library in binding.libraries.items()
-            ),
+            *self.read_addresses(binding.allocators),
             f"if {' or '.join(unsafe) or False}: return MISS",
             f"slots = pack({', '.join(expression for _, expression in self.slots())})",
         ]
@@ -205,6 +213,7 @@ class _Shortcut:
             "MISS": MISS,
             "plans": self._plans,
             "last": self._last,
+            "is_blind": writer.matcher and writer.matcher.is_blind,
             "pack": struct.Struct("<" + "".join(code for code, _ in writer.slots())).pack,
             "bfloat16_bits": scalars.bfloat16_bits,
             "run": runtime.runner(),
@@ -237,11 +246,12 @@ class _Shortcut:
         # Each step is atomic and a plan never changes, so threads need no lock.
         if len(self._plans) >= _MAX_PLANS:
             self._plans.clear()
+        matcher = _matcher_for(binding)
         plan = (
             launcher.header,
             launcher.device,
             cleared,
-            _matcher_for(binding),
+            matcher and matcher.matches,
             *constants,
             *close,
         )
