@@ -57,7 +57,10 @@ struct TileFlowCall {
   virtual Status prepareLibraryCall(void **stream, int32_t *device) = 0;
 
   /// Whether the caller records the work as a graph, so that none of it runs.
-  virtual bool isCaptured() { return false; }
+  virtual Status findCapture(bool &isCaptured) {
+    isCaptured = false;
+    return TILEFLOW_OK;
+  }
 
   /// Waits for what `launch` queues, and gives the time that it took.
   virtual Status time(const std::function<Status()> &launch, double &seconds);

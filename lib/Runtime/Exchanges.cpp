@@ -14,7 +14,10 @@ static Status withHandler(TileFlowCall *call, const TileFlowHandler *handler,
     if (!handler || !handler->start || !handler->wait || !handler->compare)
       return fail(TILEFLOW_EXCHANGE_FAILED,
                   "a halo handler, or one of its functions, is null");
-    if (call->isCaptured())
+    bool isCaptured = false;
+    if (Status status = call->findCapture(isCaptured))
+      return status;
+    if (isCaptured)
       return fail(TILEFLOW_EXCHANGE_FAILED,
                   "the program cannot be captured in a CUDA graph, because the "
                   "host has to exchange halos");

@@ -105,7 +105,8 @@ TILEFLOW_API int32_t tileflow_time_packed(const int64_t *slots,
 /// The message of this thread's last failure, valid until its next.
 TILEFLOW_API const char *tileflow_last_error(void);
 
-/// Waits for a stream, and reports the faults of kernels on its device.
+/// Waits for a stream, and reports the faults of kernels on its device. Refuses
+/// a stream that is being captured.
 TILEFLOW_API int32_t tileflow_synchronize_stream(int32_t device, void *stream);
 
 /// Waits for every device that has been used, and reports their faults.
@@ -139,6 +140,7 @@ TILEFLOW_API int32_t tileflow_device_free(int32_t device, void *stream,
                                           void *address);
 
 /// Copies to or from the host in the order of `stream`, and waits for the copy.
+/// Refuses a stream that is being captured.
 TILEFLOW_API int32_t tileflow_device_copy(int32_t device, void *stream,
                                           void *to, const void *from,
                                           int64_t bytes);

@@ -27,9 +27,9 @@ static bool areGraphsEnabled() {
   return !setting || std::strcmp(setting, "0") != 0;
 }
 
-static bool isCapturing(Stream stream) {
-  CaptureStatus status = NotCapturing;
-  return driver.cuStreamIsCapturing(stream, &status) || status != NotCapturing;
+static bool mayBeCaptured(Stream stream) {
+  bool isCaptured = false;
+  return findCapture(stream, isCaptured) || isCaptured;
 }
 
 namespace {
@@ -113,7 +113,7 @@ private:
     if (hasLooped)
       return pending.size() >= batchLaunches ? issueDeferred() : TILEFLOW_OK;
     hasLooped = true;
-    if (forbidsGraphs() || !areGraphsEnabled() || isCapturing(stream))
+    if (forbidsGraphs() || !areGraphsEnabled() || mayBeCaptured(stream))
       return TILEFLOW_OK;
     return GraphCache::get(graphs);
   }
@@ -128,10 +128,10 @@ private:
   }
 
   Status fetch(void *host, const void *element, int64_t bytes) override {
-    if (!graphs && isCapturing(stream))
-      return fail(TILEFLOW_DEVICE_FAILED,
-                  "the program cannot be captured in a CUDA graph, because the "
-                  "host has to read a value that the GPU computes");
+    if (!graphs)
+      if (Status status = refuseCapture(
+              stream, "the host has to read a value that the GPU computes"))
+        return status;
     if (Status status = issueDeferred())
       return status;
     if (bytes > Device::stagingBytes)
@@ -186,7 +186,9 @@ private:
     return check(result, "read a timer");
   }
 
-  bool isCaptured() override { return isCapturing(stream); }
+  Status findCapture(bool &isCaptured) override {
+    return cuda::findCapture(stream, isCaptured);
+  }
 
   /// May overtake pending launches, which use no block that has been returned.
   Status acquireBlock(size_t bytes, void **address) override {
@@ -194,6 +196,7 @@ private:
   }
 
   void returnBlock(void *address, size_t) override {
+    SetupScope setup;
     driver.cuMemFreeAsync(address, stream);
   }
 
@@ -212,8 +215,8 @@ private:
 
 /// Waits first, or the kernel at fault could raise its flag a second time.
 static Status reportEarlierFaults(Device &device, Stream stream) {
-  Status status =
-      isCapturing(stream) ? device.reportFaults() : device.synchronize(stream);
+  Status status = mayBeCaptured(stream) ? device.reportFaults()
+                                        : device.synchronize(stream);
   if (status != TILEFLOW_CHECK_FAILED)
     return status;
   return fail(status, std::string(tileflow_last_error()) +

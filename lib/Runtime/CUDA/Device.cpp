@@ -142,6 +142,7 @@ Status Device::allocate(size_t bytes, Stream stream, void **address) {
       return status;
   // An atomic on a narrow element touches the whole word around it.
   size_t wholeWords = (bytes + 3) / 4 * 4;
+  SetupScope setup;
   if (Result result =
           driver.cuMemAllocFromPoolAsync(address, wholeWords, pool, stream))
     return failWith(result, "allocate",
@@ -230,6 +231,7 @@ Status Device::reportFaults() {
 }
 
 Status Device::synchronize(Stream stream) {
+  SetupScope setup;
   if (Status status =
           check(driver.cuStreamSynchronize(stream), "wait for the GPU"))
     return status;

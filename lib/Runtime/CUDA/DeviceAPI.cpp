@@ -50,6 +50,7 @@ int32_t tileflow_device_allocate(int32_t device, void *stream, int64_t bytes,
 
 int32_t tileflow_device_free(int32_t device, void *stream, void *address) {
   return onDevice(device, [&](Device &) {
+    SetupScope setup;
     return check(driver.cuMemFreeAsync(address, stream), "free GPU memory");
   });
 }
@@ -57,6 +58,10 @@ int32_t tileflow_device_free(int32_t device, void *stream, void *address) {
 int32_t tileflow_device_copy(int32_t device, void *stream, void *to,
                              const void *from, int64_t bytes) {
   return onDevice(device, [&](Device &) {
+    if (Status status = refuseCapture(
+            stream, "an array is on the host; move it to the GPU"))
+      return status;
+    SetupScope setup;
     Result result = driver.cuMemcpyAsync(to, from, bytes, stream);
     return check(result ? result : driver.cuStreamSynchronize(stream),
                  "copy between the host and the GPU");
@@ -64,8 +69,12 @@ int32_t tileflow_device_copy(int32_t device, void *stream, void *to,
 }
 
 int32_t tileflow_synchronize_stream(int32_t device, void *stream) {
-  return onDevice(device,
-                  [&](Device &current) { return current.synchronize(stream); });
+  return onDevice(device, [&](Device &current) {
+    Status status = refuseCapture(
+        stream, "the host has to wait for the GPU; pass only arrays of PyTorch "
+                "or CuPy that are on the GPU, and use one stream");
+    return status ? status : current.synchronize(stream);
+  });
 }
 
 int32_t tileflow_synchronize() { return guarded(Device::synchronizeAll); }

@@ -77,4 +77,21 @@ Status failWith(Result result, const char *action, const char *subject) {
               message + ": " + describe(result) + explainRefusal(result));
 }
 
+Status findCapture(Stream stream, bool &isCaptured) {
+  CaptureStatus capture = NotCapturing;
+  Result result = driver.cuStreamIsCapturing(stream, &capture);
+  isCaptured = capture != NotCapturing;
+  return check(result, "use the stream");
+}
+
+Status refuseCapture(Stream stream, const char *reason) {
+  bool isCaptured = false;
+  if (Status status = findCapture(stream, isCaptured); status || !isCaptured)
+    return status;
+  return fail(
+      TILEFLOW_DEVICE_FAILED,
+      std::string("the program cannot be captured in a CUDA graph, because ") +
+          reason);
+}
+
 } // namespace tileflow::runtime::cuda

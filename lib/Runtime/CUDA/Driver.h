@@ -170,8 +170,16 @@ inline Status check(Result result, const char *action,
   return result ? failWith(result, action, subject) : TILEFLOW_OK;
 }
 
-/// Permits one-time set-up while a graph is being captured, which the driver
-/// would otherwise take for work that the graph misses.
+/// Tells whether the work of `stream` is being recorded as a graph.
+Status findCapture(Stream stream, bool &isCaptured);
+
+/// Fails with "... cannot be captured ..., because <reason>" if `stream` is
+/// being captured. Waiting for such a stream would ruin the capture.
+Status refuseCapture(Stream stream, const char *reason);
+
+/// Permits set-up, allocations and waits while any thread captures a graph. The
+/// driver would otherwise take them for work that the graph misses. What is
+/// queued on a captured stream is still recorded.
 class SetupScope {
 public:
   SetupScope() { driver.cuThreadExchangeStreamCaptureMode(&mode); }

@@ -105,6 +105,12 @@ static Status prepareGPU(TileFlowInstance &instance) {
       cuda::LoadedKernel *loaded = nullptr;
       if (Status status = cuda::LoadedKernel::get(**kernel, loaded))
         return status;
+      // The driver puts off loading a kernel until its function is needed.
+      cuda::Function function = nullptr;
+      if (Status status = cuda::check(
+              cuda::driver.cuKernelGetFunction(&function, loaded->getHandle()),
+              "load kernel", (*kernel)->name))
+        return status;
     }
   // The first flag brings the memory for a thousand.
   void *flag = nullptr;

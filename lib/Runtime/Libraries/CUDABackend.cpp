@@ -9,8 +9,10 @@
 #include "Libraries/Backend.h"
 #include "Libraries/Loader.h"
 
+#include <algorithm>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <vector>
 
 using namespace tileflow::runtime;
@@ -20,6 +22,8 @@ using Handle = void *;
 static constexpr int kNoTranspose = 0, kLower = 0, kDefaultAlgorithm = -1;
 /// Neither lets cuBLAS round operands to TF32.
 static constexpr int kCompute32F = 68, kCompute64F = 70;
+/// CU_STREAM_PER_THREAD, which is another stream in each thread.
+static constexpr uintptr_t kStreamPerThread = 2;
 
 /// The cudaDataType of an element.
 static int getDataType(TileFlowElement element) {
@@ -45,11 +49,21 @@ public:
   /// Calls a function that takes the handle, and then exactly these types.
   template <typename... Arguments>
   Status invoke(const std::string &function, Arguments... arguments) {
-    return invokeWith(function, handle, arguments...);
+    return invokeWith(function, kept.handle, arguments...);
   }
 
 private:
   using Key = std::pair<LibraryName, unsigned long long>;
+
+  struct Kept {
+    Handle handle = nullptr;
+    /// The stream that a handle of cuSOLVER has served. Its queued work uses
+    /// the handle's own memory on the GPU, so it must not move to another.
+    std::optional<const void *> owner;
+  };
+
+  /// Gives the call's stream, if that matters, and whether it is captured.
+  Status findOwner(std::optional<const void *> &owner, bool &isCaptured);
 
   template <typename... Arguments>
   Status invokeWith(const std::string &function, Arguments... arguments) {
@@ -65,19 +79,32 @@ private:
   bool isBlas() const { return name == LibraryName::Cublas; }
 
   static inline std::mutex mutex;
-  static inline auto &idle = *new std::map<Key, std::vector<Handle>>;
+  static inline auto &idle = *new std::map<Key, std::vector<Kept>>;
 
   TileFlowCall *call;
   LibraryName name;
   const SharedLibrary *library = nullptr;
   /// Unlike its address, the number of a context is never used again.
   unsigned long long context = 0;
-  Handle handle = nullptr;
+  Kept kept;
   std::vector<void *> blocks;
   /// A library allocates and loads kernels when it first needs them.
   cuda::SetupScope setup;
 };
 } // namespace
+
+Status Lease::findOwner(std::optional<const void *> &owner, bool &isCaptured) {
+  if (!call || isBlas())
+    return TILEFLOW_OK;
+  void *stream = nullptr;
+  int32_t device = 0;
+  if (Status status = call->prepareLibraryCall(&stream, &device))
+    return status;
+  static thread_local char ownStream;
+  bool isPerThread = reinterpret_cast<uintptr_t>(stream) == kStreamPerThread;
+  owner = isPerThread ? &ownStream : stream;
+  return call->findCapture(isCaptured);
+}
 
 Status Lease::begin() {
   if (Status status = SharedLibrary::open(name, library))
@@ -85,29 +112,40 @@ Status Lease::begin() {
   if (Status status = cuda::check(cuda::driver.cuCtxGetId(nullptr, &context),
                                   "find the CUDA context"))
     return status;
+  std::optional<const void *> owner;
+  bool isCaptured = false;
+  if (Status status = findOwner(owner, isCaptured))
+    return status;
   {
     std::lock_guard lock(mutex);
-    if (std::vector<Handle> &handles = idle[{name, context}];
-        !handles.empty()) {
-      handle = handles.back();
-      handles.pop_back();
+    std::vector<Kept> &handles = idle[{name, context}];
+    auto found = std::find_if(handles.begin(), handles.end(),
+                              [&](const Kept &k) { return k.owner == owner; });
+    // A capture queues nothing, and making a handle could ruin it.
+    if (found == handles.end())
+      found = std::find_if(handles.begin(), handles.end(), [&](const Kept &k) {
+        return !k.owner || isCaptured;
+      });
+    if (found != handles.end()) {
+      kept = {found->handle, found->owner || isCaptured ? found->owner : owner};
+      handles.erase(found);
       return TILEFLOW_OK;
     }
   }
   Handle fresh = nullptr;
   Status status =
       invokeWith(isBlas() ? "cublasCreate_v2" : "cusolverDnCreate", &fresh);
-  handle = status ? nullptr : fresh;
+  kept = {status ? nullptr : fresh, owner};
   return status;
 }
 
 Lease::~Lease() {
   for (void *block : blocks)
     call->release(block);
-  if (handle)
+  if (kept.handle)
     guarded([&] {
       std::lock_guard lock(mutex);
-      idle[{name, context}].push_back(handle);
+      idle[{name, context}].push_back(kept);
       return TILEFLOW_OK;
     });
 }

@@ -84,9 +84,11 @@ static const SharedLibrary *tryUsualPlaces(const Search &search) {
   if (search.isFortran)
     for (const std::string &file : search.suggestions)
       candidates.emplace_back(file, 0);
+  else
+    // A second copy, of any version, would take as much GPU memory again.
+    for (const char *file : search.files)
+      candidates.emplace_back(file, RTLD_NOLOAD);
   for (const char *file : search.files) {
-    // A second copy would take as much of the GPU's memory again.
-    candidates.emplace_back(file, RTLD_NOLOAD);
     if (!search.isFortran)
       for (const std::string &directory : search.suggestions)
         candidates.emplace_back(directory + "/" + file, 0);

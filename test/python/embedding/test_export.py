@@ -108,15 +108,35 @@ def test_another_abi_is_refused(target):
     refused(exported.ARGUMENT, "instance", library.run, library.place(random(4, 4)), size=4096)
 
 
+def use_mock_driver(monkeypatch):
+    include = toolkit.find("ptxas").parents[1] / "include"
+    source = ROOT / "test/python/runtime/mock_cuda.cpp"
+    run("c++", "-std=c++17", "-shared", "-fPIC", f"-I{include}", source, "-o", "libcuda.so.1")
+    monkeypatch.setenv("LD_LIBRARY_PATH", ".")
+
+
+def test_create_leaves_the_driver_no_kernel_to_load(monkeypatch):
+    use_mock_driver(monkeypatch)
+    tileflow.export(programs.smooth, "f", ".", target="cuda", chips=["sm_90a"], layout="row")
+    Path("main.c").write_text("""
+#include <stdio.h>
+#include "f.h"
+extern int64_t mockLazyKernels;
+int main(void) {
+  f_instance *f;
+  int status = f_create(f_ABI, &f, NULL);
+  printf("%d %d", status, (int)mockLazyKernels);
+}""")
+    run("cc", "main.c", "libf.a", "-lm", "-L.", "-l:libcuda.so.1")
+    assert run("./a.out") == "0 0"
+
+
 @pytest.mark.parametrize("driver", ["mock", pytest.param("real", marks=pytest.mark.gpu)])
 def test_the_chip_must_be_among_those_exported(driver, monkeypatch):
     chip = tileflow.devices()[0].chip if driver == "real" else "sm_90a"
     other = "sm_80" if chip == "sm_100" else "sm_100"
     if driver == "mock":
-        include = toolkit.find("ptxas").parents[1] / "include"
-        source = ROOT / "test/python/runtime/mock_cuda.cpp"
-        run("c++", "-std=c++17", "-shared", "-fPIC", f"-I{include}", source, "-o", "libcuda.so.1")
-        monkeypatch.setenv("LD_LIBRARY_PATH", ".")
+        use_mock_driver(monkeypatch)
     Path("main.c").write_text("""
 #include <stdio.h>
 #include "f.h"

@@ -17,6 +17,7 @@
 #include <mutex>
 #include <string>
 #include <unistd.h>
+#include <utility>
 #include <vector>
 
 using Work = std::function<CUresult()>;
@@ -24,6 +25,7 @@ using Work = std::function<CUresult()>;
 struct CUkern_st {
   std::string name;
   std::atomic<int> maxDynamicBytes = 32 << 10, allowsLargeClusters = 0;
+  std::atomic<bool> isLoaded = false;
 };
 struct Shape {
   unsigned blocks, threads, dynamicBytes;
@@ -37,6 +39,7 @@ struct CUgraph_st {
 struct CUgraphExec_st : CUgraph_st {};
 struct CUstream_st {
   CUgraph capture = nullptr;
+  bool isRuined = false;
 };
 
 static constexpr CUresult ok = CUDA_SUCCESS, invalid = CUDA_ERROR_INVALID_VALUE;
@@ -47,14 +50,16 @@ static char onlyContext;
 static thread_local std::vector<CUcontext> contexts;
 /// Changes the kernel node that this thread added last.
 static thread_local std::function<CUresult(CUgraphNode, unsigned)> setCluster;
+static thread_local CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
+static std::atomic<int> openCaptures;
 static std::mutex mutex;
 /// The size of each allocation, and whether it is in use. None is ever freed.
 static std::map<CUdeviceptr, std::pair<size_t, bool>> pool;
 
 /// For the tests: the nodes of all live graphs, the number of attributes set
-/// and occupancies asked for, and the switches.
-std::atomic<int64_t> mockLiveNodes, mockSetups;
-int64_t mockRefusesGraphs, mockLacksClusters;
+/// and occupancies asked for, the kernels not yet loaded, and the switches.
+std::atomic<int64_t> mockLiveNodes, mockSetups, mockLazyKernels;
+int64_t mockRefusesGraphs, mockLacksClusters, mockStreamError;
 int64_t mockVersion = CUDA_VERSION, mockMemoryBytes = INT64_MAX;
 void (*mockKernel)(const char *name, CUstream, void *slots, size_t count);
 
@@ -62,6 +67,14 @@ void (*mockKernel)(const char *name, CUstream, void *slots, size_t count);
 static pid_t starter;
 static CUresult checkProcess() {
   return starter == getpid() ? ok : CUDA_ERROR_NOT_INITIALIZED;
+}
+
+/// While any thread captures, only a relaxed one may allocate, free or wait
+/// outside the capture.
+static CUresult checkMode(CUstream stream) {
+  bool isSafe = !openCaptures || mode == CU_STREAM_CAPTURE_MODE_RELAXED ||
+                (stream && stream->capture);
+  return isSafe ? ok : CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
 }
 
 static bool isLive(CUdeviceptr address) {
@@ -207,6 +220,7 @@ CUresult cuLibraryLoadData(CUlibrary *library, const void *code, CUjit_option *,
   return give(library, code);
 }
 CUresult cuLibraryGetKernel(CUkernel *kernel, CUlibrary, const char *name) {
+  ++mockLazyKernels;
   return give(kernel, new CUkern_st{name});
 }
 CUresult cuKernelGetAttribute(int *value, CUfunction_attribute which, CUkernel,
@@ -240,6 +254,7 @@ CUresult cuOccupancyMaxActiveClusters(int *count, CUfunction kernel,
   return give(count, multiprocessors / 2 * each / shape.cluster * 2);
 }
 CUresult cuKernelGetFunction(CUfunction *function, CUkernel kernel) {
+  mockLazyKernels -= !kernel->isLoaded.exchange(true);
   return give(function, kernel);
 }
 
@@ -343,6 +358,8 @@ CUresult cuMemPoolGetAttribute(CUmemoryPool, CUmemPool_attribute which,
 }
 CUresult cuMemAllocFromPoolAsync(CUdeviceptr *result, size_t bytes,
                                  CUmemoryPool, CUstream stream) {
+  if (CUresult refusal = checkMode(stream))
+    return refusal;
   std::lock_guard lock(mutex);
   size_t used = 0;
   for (auto &[address, block] : pool)
@@ -360,6 +377,8 @@ CUresult cuMemAllocFromPoolAsync(CUdeviceptr *result, size_t bytes,
   return ok;
 }
 CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream) {
+  if (CUresult result = checkMode(stream))
+    return result;
   // What a captured graph allocates is its own for good.
   std::lock_guard lock(mutex);
   return give(&pool.at(address).second, (stream && stream->capture));
@@ -385,7 +404,12 @@ CUresult cuPointerGetAttribute(void *device, CUpointer_attribute, CUdeviceptr) {
 CUresult cuStreamCreate(CUstream *stream, unsigned) {
   return give(stream, new CUstream_st);
 }
-CUresult cuStreamSynchronize(CUstream) { return ok; }
+CUresult cuStreamSynchronize(CUstream stream) {
+  if (!stream || !stream->capture)
+    return checkMode(stream);
+  stream->isRuined = true;
+  return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+}
 
 CUresult cuEventCreate(CUevent *event, unsigned) {
   return give(event, (CUevent) new char);
@@ -400,13 +424,22 @@ extern "C" CUresult cuEventElapsedTime(float *milliseconds, CUevent, CUevent) {
   return give(milliseconds, 0.25F);
 }
 CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode) {
+  ++openCaptures;
   return cuGraphCreate(&stream->capture, 0);
 }
 CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph) {
-  *graph = stream->capture;
-  return give(&stream->capture, nullptr);
+  --openCaptures;
+  *graph = std::exchange(stream->capture, nullptr);
+  return std::exchange(stream->isRuined, false)
+             ? CUDA_ERROR_STREAM_CAPTURE_INVALIDATED
+             : ok;
 }
 CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus *status) {
+  if (mockStreamError)
+    return (CUresult)mockStreamError;
   return give(status, (stream && stream->capture));
 }
-CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *) { return ok; }
+CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *other) {
+  std::swap(mode, *other);
+  return ok;
+}

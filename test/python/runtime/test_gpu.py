@@ -117,6 +117,33 @@ def test_graph_capture(build, torch, warm):
     torch.cuda.synchronize()
 
 
+def test_a_host_array_leaves_a_capture_whole(build, torch):
+    program, a, c = build("scaled_add"), ramp(torch, 3, 4), ramp(torch, 3, 4)
+    with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+        with pytest.raises(tileflow.ExecutionError, match="because an array is on the host"):
+            program(2, np.ones((3, 4), "f4"), a, c)
+        program(2, a, a, c)
+    graph.replay()
+    assert torch.equal(c, 3 * a)
+
+
+def test_a_call_while_another_thread_captures(build, torch):
+    program, a, b = build("reverse"), ramp(torch, 5000), ramp(torch, 5000)
+    program(a.clone())
+    side = torch.cuda.Stream()
+
+    def call():
+        with torch.cuda.stream(side):
+            program(b)
+
+    with torch.cuda.graph(graph := torch.cuda.CUDAGraph()), ThreadPoolExecutor(1) as thread:
+        program(a)
+        thread.submit(call).result()
+    graph.replay()
+    torch.cuda.synchronize()
+    assert a.tolist() == b.tolist() == list(range(5000))[::-1]
+
+
 def test_a_fault_is_reported_once(build, torch):
     program, a, b = build("gather"), ramp(torch, 4), ramp(torch, 2)
     good, bad = torch.tensor([3, 1], device="cuda"), torch.tensor([0, 4], device="cuda")

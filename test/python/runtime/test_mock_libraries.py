@@ -1,13 +1,18 @@
 """Calls cuBLAS and cuSOLVER without a GPU, as mock_libraries.cpp defines them."""
 
+import ctypes
 import os
+import subprocess
 from pathlib import Path
 
 import children
 import numpy as np
 import pytest
+from test_driver_faults import GPUArray
+from test_mock_capture import capturing, new_stream, use_stream
 
 import tileflow
+from tileflow import runtime
 
 # The mock driver runs no generated kernel, so this program has none.
 PROGRAM = """
@@ -57,3 +62,38 @@ def call_without_cublas(library):
 
 def test_cublas_is_missing_and_then_found(mock_driver, mock_libraries):
     children.run(call_without_cublas, mock_libraries, env=mock_driver)
+
+
+def call_on_streams():
+    Path("calls.mlir").write_text(PROGRAM)
+    arrays = np.zeros((3, 1, 9, 9), "f4")
+    first, second, captured = new_stream(), new_stream(), new_stream()
+
+    def call(stream):
+        use_stream(stream)
+        tileflow.compile("calls.mlir")(*map(GPUArray, arrays))
+
+    for stream in 2 * (first, second):
+        call(stream)
+    with capturing(captured):
+        call(captured)
+    call(first)
+
+
+def test_a_handle_of_cusolver_stays_with_its_stream(mock_driver, mock_libraries):
+    chosen = {"TILEFLOW_CUBLAS": mock_libraries, "TILEFLOW_CUSOLVER": mock_libraries}
+    printed = children.run(call_on_streams, env=mock_driver | chosen).splitlines()
+    assert (printed.count("cublasCreate"), printed.count("cusolverDnCreate")) == (1, 2)
+
+
+def find_loaded_cublas(file):
+    ctypes.CDLL(file)
+    assert runtime.library_path("cublas") == file
+
+
+def test_a_loaded_cublas_beats_a_newer_one_on_disk(tmp_path):
+    for name in ("libcublas.so.12", "libcublas.so.13"):
+        build = ["cc", "-shared", "-xc", "-", f"-Wl,-soname,{name}", "-o", tmp_path / name]
+        subprocess.run(build, input=b"int cublasCreate_v2(void) { return 0; }", check=True)
+    environment = {"LD_LIBRARY_PATH": str(tmp_path), "TILEFLOW_CUBLAS": ""}
+    children.run(find_loaded_cublas, tmp_path / "libcublas.so.12", env=environment)
