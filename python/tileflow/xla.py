@@ -165,12 +165,13 @@ class Call:
         build = compiler.build(source, request)
         arguments, positions = self._pack(build.manifest.parameters, buffers)
 
-        slots, _ = runtime.size_slots(build.manifest.host.workspace, arguments)
+        slots, unbounded = runtime.size_slots(build.manifest.host.workspace, arguments)
         results = list(self.results)
         if needed := sum(size for size in slots if size != runtime.UNBOUNDED):
             results.append(Buffer("", "uint8", (needed + runtime.SLOT_ALIGNMENT,), (0,)))
         places = {result.name: k for k, result in enumerate(self.results)}
-        waiting = "_waiting" * build.manifest.host.waits
+        # A command buffer holds the call as a child graph, which can neither wait nor allocate.
+        waiting = "_waiting" * (build.manifest.host.waits or unbounded is not None)
         return CustomCall(
             f"tileflow_cuda{waiting}" if target == "cuda" else "tileflow_cpu",
             self.operands,

@@ -1,5 +1,6 @@
 """The custom call as text, for XLA's other clients."""
 
+import re
 import sys
 from pathlib import Path
 
@@ -47,6 +48,30 @@ def test_a_call_that_does_not_fit_is_an_error(old, new, message):
 def test_shapes_must_be_static():
     with pytest.raises(tileflow.ArgumentError, match="give a value for N"):
         stablehlo.custom_call(programs.smooth, {"M": 21}, target="cpu")
+
+
+POWER = """
+func.func @f(%n: index {df.name = "N", df.symbol}, %k: index {df.name = "K", df.symbol},
+             %i: index {df.name = "I", df.symbol}, %x: memref<f32>) {
+  %base = arith.index_cast %n : index to i64
+  %exponent = arith.index_cast %k : index to i64
+  %wide = OPERATOR %base, %exponent : i64
+  %size = arith.index_cast %wide : i64 to index
+  %t = memref.alloc(%size) : memref<?xf32>
+  %old = memref.load %x[] : memref<f32>
+  memref.store %old, %t[%i] : memref<?xf32>
+  linalg.reduce { arith.addf } ins(%t : memref<?xf32>) outs(%x : memref<f32>) dimensions = [0]
+  return
+}"""
+
+
+@pytest.mark.parametrize(
+    ("operator", "name"), [("arith.muli", "tileflow_cuda"), ("math.ipowi", "tileflow_cuda_waiting")]
+)
+def test_a_call_that_allocates_stays_out_of_command_buffers(operator, name):
+    Path("power.mlir").write_text(POWER.replace("OPERATOR", operator))
+    text = stablehlo.custom_call("power.mlir", {"N": 2, "K": 3, "I": 0}, target="cuda")
+    assert re.findall(r"tileflow_cuda\w*", text) == [name]
 
 
 def test_a_stored_call_of_format_1_runs():
