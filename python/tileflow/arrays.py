@@ -5,6 +5,7 @@ import importlib
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -34,6 +35,7 @@ class Library(ABC):
     """The address of the array `{0}`. Without it a call is checked in full each time."""
     follows_stream: ClassVar[bool] = True
     """Whether the library's later work on an array is ordered after work on `stream`."""
+    read_only_advice: ClassVar[str] = "pass a copy"
 
     @abstractmethod
     def view(self, array: Any) -> View:
@@ -222,6 +224,14 @@ class _DLPack(_Foreign):
         return dlpack.view(array)
 
 
+class _JAX(_DLPack):
+    read_only_advice = "arrays of JAX are immutable, so call it through tileflow.jax.function"
+
+    def view(self, array: Any) -> View:
+        # Its capsules have no version, and so no flag that forbids writing.
+        return replace(super().view(array), read_only=True)
+
+
 class _CUDAArrayInterface(_Foreign):
     def view(self, array: Any) -> View:
         interface = array.__cuda_array_interface__
@@ -249,6 +259,7 @@ _BY_CLASS = (
     ("numpy", "ndarray", NUMPY),
     ("torch", "Tensor", _PyTorch()),
     ("cupy", "ndarray", _CuPy()),
+    ("jax", "Array", _JAX()),
 )
 _BY_PROTOCOL = (("__dlpack__", _DLPack()), ("__cuda_array_interface__", _CUDAArrayInterface()))
 

@@ -1,5 +1,6 @@
 """Matches the arguments of a call with the parameters of a program."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -109,14 +110,29 @@ class Binding(Shapes):
             view = replace(view, read_only=False)
         self.add_shape(parameter, view.dtype, view.shape)
         if parameter.written and view.read_only:
-            raise ArgumentError(f"'{name}' is read-only, but the program writes it; pass a copy")
+            raise ArgumentError(
+                f"'{name}' is read-only, but the program writes it; {library.read_only_advice}"
+            )
+        if parameter.written and view.is_copy:
+            raise ArgumentError(
+                f"'{name}' is written, but its library hands over only a copy of it; "
+                f"pass an array of NumPy, CuPy or PyTorch as '{name}'"
+            )
         self.arrays[name], self.libraries[name], self.views[name] = array, library, view
 
     def _check_devices(self) -> None:
-        names = {self.views[name].device: name for name in self.on_gpu}
+        # The protocols do not tell where an array without memory is, so it goes with the others.
+        adrift = [
+            name
+            for name in self.on_gpu
+            if not self.views[name].address and not self.libraries[name].follows_stream
+        ]
+        names = {self.views[name].device: name for name in self.on_gpu if name not in adrift}
         if len(names) > 1:
             places = " and ".join(f"'{name}' is on GPU {device}" for device, name in names.items())
             raise ArgumentError(f"{places}, but all must be on the same one")
+        for device, name in itertools.product(names, adrift):
+            self.views[name] = replace(self.views[name], device=device)
 
     def _allocate_results(self) -> None:
         model = next(iter(self.on_gpu or self.views), "")

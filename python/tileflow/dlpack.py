@@ -4,12 +4,14 @@ import ctypes
 from ctypes import POINTER, c_char_p, c_int32, c_int64, c_uint8, c_uint16, c_uint64, c_void_p
 from typing import Any
 
+from tileflow import runtime
 from tileflow.views import View, row_major_strides
 
 _HOST_TYPES = (1, 3)  # kDLCPU, kDLCUDAHost
-_CUDA_TYPES = (2, 13)  # kDLCUDA, kDLCUDAManaged
+_MANAGED = 13
+_CUDA_TYPES = (2, _MANAGED)  # kDLCUDA, kDLCUDAManaged
 _KINDS = {0: "int", 1: "uint", 2: "float", 4: "bfloat", 5: "complex", 6: "bool"}
-_READ_ONLY_OR_COPIED = 0b11
+_READ_ONLY, _COPIED = 1, 2
 _LEGACY_STREAM = 1
 
 
@@ -63,9 +65,15 @@ def view(array: Any) -> View:
     address = _capsule_pointer(capsule, name)
     if name == b"dltensor_versioned":
         versioned = _VersionedTensor.from_address(address)
+        if (major := versioned.version[0]) != 1:
+            raise BufferError(f"it has version {major} of DLPack, but only version 1 is known")
         tensor, flags = versioned.tensor, versioned.flags
     else:
         tensor, flags = _Tensor.from_address(address), 0
+
+    # DLPack gives managed memory no device.
+    if device_type == _MANAGED and tensor.data:
+        device = runtime.device_of(tensor.data)
 
     kind = _KINDS.get(tensor.code, f"DLPack type {tensor.code}:")
     dtype = kind if kind == "bool" else f"{kind}{tensor.bits}"
@@ -82,6 +90,7 @@ def view(array: Any) -> View:
         dtype if tensor.lanes == 1 else f"{dtype}x{tensor.lanes}",
         itemsize,
         device=device if on_gpu else None,
-        read_only=bool(flags & _READ_ONLY_OR_COPIED),
+        read_only=bool(flags & _READ_ONLY),
+        is_copy=bool(flags & _COPIED),
         owner=capsule,
     )

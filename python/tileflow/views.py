@@ -30,6 +30,8 @@ class View:
     byte_swapped: bool = False
     owner: object = None
     """Keeps the memory alive, where the argument itself does not."""
+    is_copy: bool = False
+    """Whether the library has handed over a copy, so that writes would be lost."""
 
     @cached_property
     def size(self) -> int:

@@ -255,3 +255,14 @@ def test_command_buffers_record_the_call(target):
     assert launch_counts().direct - launched < 50
     for found, a in zip(results, (A, B, A), strict=True):
         assert_close(found, np.sin(programs.smoothed(np.cos(programs.smoothed(a + 1)))))
+
+
+def test_a_plain_program_reads_but_never_writes_an_array_of_jax():
+    with jax.default_device(jax.devices("cpu")[0]):
+        a, w, c = jnp.ones((3, 4)), jnp.ones(4), jnp.zeros((3, 4))
+    with pytest.raises(tileflow.ArgumentError, match=r"'C' is read-only.*tileflow\.jax\.function"):
+        tileflow.compile(programs.scaled_add, "cpu")(2, a, a, c)
+    assert not c.any()
+    result = tileflow.compile(programs.squash, "cpu")(a, w)
+    assert isinstance(result, jax.Array)
+    assert_close(np.asarray(result), np.full((3, 4), np.tanh(1)))
