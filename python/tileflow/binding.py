@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tileflow import arrays, scalars
+from tileflow import arrays, overlap, scalars
 from tileflow.errors import ArgumentError
 from tileflow.manifest import Manifest, Parameter
 from tileflow.runtime import Stream
@@ -80,12 +80,7 @@ class Binding(Shapes):
 
     def copy_inputs(self, manifest: Manifest) -> bool:
         """Copy the inputs that a build's kernels would overwrite too soon, and tell if any are."""
-        views = self.views
-        inputs = [
-            parameter
-            for parameter in manifest.parameters
-            if any(views[parameter.name].is_same_array(views[n]) for n in parameter.copied_if)
-        ]
+        inputs = [p for p in manifest.parameters if overlap.needs_copy(p, self.views)]
         for parameter in inputs:
             name = parameter.name
             self._add_array(parameter, self.libraries[name].copy(self.arrays[name]))

@@ -59,6 +59,11 @@ def hazards(parameters: Sequence[Parameter]) -> Iterator[tuple[Parameter, Parame
     return ((a, b) for a, b in itertools.combinations(arrays, 2) if a.written or b.written)
 
 
+def needs_copy(parameter: Parameter, views: Mapping[str, View]) -> bool:
+    """Tell whether an input is the very array that the kernels would overwrite too soon."""
+    return any(views[parameter.name].is_same_array(views[name]) for name in parameter.copied_if)
+
+
 def check(parameters: Sequence[Parameter], views: Mapping[str, View]) -> None:
     """Raise an error if a write could change an element other than the one it names."""
     for parameter in parameters:

@@ -109,12 +109,7 @@ class Trial:
         self._bench, self.scalars = bench, binding.scalars
         views = binding.views
         # A real call copies these first. Here the arrays that are written are copies.
-        apart = [
-            p
-            for p in parameters
-            if not any(views[p.name].is_same_array(views[name]) for name in p.copied_if)
-        ]
-        overlap.check(apart, views)
+        overlap.check([p for p in parameters if not overlap.needs_copy(p, views)], views)
         self._originals = bench.place(parameters, binding.views)
         self._copies = {
             p.name: bench.allocate_like(self._originals[p.name]) for p in parameters if p.written
