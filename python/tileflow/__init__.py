@@ -6,9 +6,8 @@ from tileflow.emission import emit
 from tileflow.errors import ArgumentError, CheckError, CompileError, Error, ExecutionError
 from tileflow.exporting import export
 from tileflow.manifest import Kernel, Variant
-from tileflow.program import Program
+from tileflow.program import Program, compile
 from tileflow.runtime import Device, Traffic, Transfers, devices, sim_traffic, synchronize
-from tileflow.sources import compile
 from tileflow.tuning.results import TuningResult
 from tileflow.tuning.state import autotune, use_tuning
 

@@ -2,23 +2,26 @@
 
 import contextlib
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from tileflow import compiler, explanation, modules, nsight, runtime, trials
+import numpy as np
+
+from tileflow import arrays, compiler, explanation, modules, nsight, runtime, sources, trials
 from tileflow.binding import Binding
 from tileflow.compiler import Build, Request, Source
 from tileflow.errors import ArgumentError, CompileError, ExecutionError
 from tileflow.handlers import Handlers
 from tileflow.launcher import Launcher
 from tileflow.manifest import Kernel, Manifest
-from tileflow.options import FORMS, Options
+from tileflow.options import FORMS, Options, check_chip, check_target, check_widths
 from tileflow.shortcut import MISS, Shortcuts
 from tileflow.tuning import builds
 from tileflow.tuning import state as tuning
 
 STAGES = ("input", "df", "tile", "gpu", "llvm", "ptx", "python", "dot")
+_MAX_SIGNATURES = 1024
 
 
 class Program:
@@ -198,3 +201,81 @@ class Program:
         if launcher.run(binding) and not tuning.is_tuning():
             self._shortcuts.learn(args, kwargs, binding, launcher)
         return binding.results
+
+
+def _program(source: object, text: Source, options: Options) -> Program:
+    closure = functools.partial(sources.closure_of, source)
+    return Program(text, options, closure if closure() else None)
+
+
+def _signature(name: str, value: object) -> Hashable:
+    """Return all that the front end may take from an argument."""
+    if library := arrays.library_of(value):
+        view = arrays.view_of(name, value, library)
+        return view.dtype, view.shape, view.strides, view.device is None
+    return repr(type(value) if isinstance(value, int | float | complex | np.generic) else value)
+
+
+class _UnannotatedProgram(Program):
+    """Imports a program for each signature that it is called with, and stands for the latest."""
+
+    def __init__(self, function: object, options: Options) -> None:
+        self._function = function
+        self._options = options
+        self._by_signature: dict[Hashable, Program] = {}
+        self._by_text: dict[Source, Program] = {}
+        self._latest: Program | None = None
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self._for_arguments(args, kwargs)(*args, **kwargs)
+
+    def _for_arguments(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Program:
+        signature = (
+            *(_signature(f"argument {i + 1}", value) for i, value in enumerate(args)),
+            *((name, _signature(name, value)) for name, value in kwargs.items()),
+        )
+        if (program := self._by_signature.get(signature)) is None:
+            if len(self._by_signature) >= _MAX_SIGNATURES:
+                self._by_signature, self._by_text = {}, {}
+            text = sources.read(self._function, args, kwargs)
+            program = self._by_text.get(text) or _program(self._function, text, self._options)
+            self._by_signature[signature] = self._by_text[text] = program
+        self._latest = program
+        return program
+
+    def explain(self, /, *args: Any, **kwargs: Any) -> str:
+        if args or kwargs:
+            return self._for_arguments(args, kwargs).explain(*args, **kwargs)
+        return super().explain()
+
+    def __repr__(self) -> str:
+        return repr(self._latest) if self._latest else "<tileflow.Program, not yet called>"
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in ("_source", "_default", "_manifest", "_builds", "_tuned"):
+            raise AttributeError(name)
+        if self._latest is None:
+            raise CompileError(
+                "the program has no type annotations, so it is compiled only when it is called"
+            )
+        return getattr(self._latest, name)
+
+
+def compile(
+    source: object, target: str | None = None, widths: Any = None, chip: str | None = None
+) -> Program:
+    """Compile an array program.
+
+    Args:
+        source: A `@dace.program`, an SDFG, or the path of a .sdfg, .sdfgz or .mlir file.
+        target: "cuda", "cpu" or "sim". By default TILEFLOW_TARGET, else wherever the arrays of
+            each call live. With "numpy", "cupy" or "cutile" a call runs the module that
+            `tileflow.emit` writes.
+        widths: One to three powers of two, the tile of the innermost dimensions of each map. By
+            default the compiler chooses.
+        chip: The GPU architecture. By default that of the GPU, or without one "sm_90a".
+    """
+    options = Options(check_target(target, forms=True), check_widths(widths), check_chip(chip))
+    if sources.needs_arguments(source):
+        return _UnannotatedProgram(source, options)
+    return _program(source, sources.read(source), options)

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple, override
 
 import torch
 
-from tileflow import sizes, sources
+import tileflow
+from tileflow import sizes
 from tileflow.errors import ArgumentError
 from tileflow.formulas.tracing import Formula
 from tileflow.options import FORMS, check_target
@@ -168,14 +169,14 @@ class Traced(Family):
 
     @override
     def compile(self, arguments: Mapping[str, Any], target: str) -> Program:
-        return sources.compile(self._formula.source(arguments, target), target)
+        return tileflow.compile(self._formula.source(arguments, target), target)
 
 
 class UserProgram(Family):
     """Anything that `tileflow.compile` takes. Its results are matched by position."""
 
     def __init__(self, source: object, results: Sequence[str] | None) -> None:
-        self._for_target = functools.cache(functools.partial(sources.compile, source))
+        self._for_target = functools.cache(functools.partial(tileflow.compile, source))
         manifest = self._for_target("cpu").manifest
         positional, returned = manifest.with_role("positional"), manifest.with_role("result")
 

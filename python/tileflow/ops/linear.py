@@ -5,7 +5,7 @@ from typing import Any, override
 
 import torch
 
-from tileflow import sources
+import tileflow
 from tileflow.formulas import linear
 from tileflow.formulas.tracing import element_type, source_of
 from tileflow.mlir import linalg
@@ -33,7 +33,7 @@ class _Product(Family):
             for name, own in zip(("left", "right", "out"), axes, strict=True)
         )
         linalg.einsum([(left, axes[0]), (right, axes[1])], axes[2], out, 1, int(arguments["adds"]))
-        return sources.compile(source_of(program), target)
+        return tileflow.compile(source_of(program), target)
 
 
 product = _Product()
