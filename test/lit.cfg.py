@@ -25,6 +25,7 @@ config.substitutions += [
 config.environment["PATH"] = os.pathsep.join(
     [str(build / "bin"), config.llvm_tools_dir, config.environment["PATH"]]
 )
+config.environment["TILEFLOW_VERIFY"] = "1"
 for name in ("TILEFLOW_PTXAS", "TILEFLOW_LIBDEVICE", "CUDA_HOME"):
     if name in os.environ:
         config.environment[name] = os.environ[name]

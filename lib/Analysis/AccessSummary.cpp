@@ -18,7 +18,7 @@ std::optional<IndexRange> tileflow::getIndexRange(Value index) {
                       true};
   auto loop = dyn_cast<scf::ForOp>(owner);
   if (!loop || index != loop.getInductionVar() || loop.getUnsignedCmp() ||
-      !(index.getType().isIndex() || index.getType().isInteger(64)))
+      !isWideInteger(index.getType()))
     return std::nullopt;
   return IndexRange{LinearExpr(loop.getLowerBound()),
                     LinearExpr(loop.getUpperBound()),
@@ -222,6 +222,24 @@ std::optional<LinearExpr> tileflow::getUpperBound(const LinearExpr &expr,
       if (std::optional<LinearExpr> bound = with(LinearExpr(operand)))
         return bound;
   return std::nullopt;
+}
+
+std::optional<LinearExpr> tileflow::getLowerBound(const LinearExpr &expr,
+                                                  Operation *op) {
+  if (std::optional<LinearExpr> negated = getUpperBound(expr * -1, op))
+    return *negated * -1;
+  return std::nullopt;
+}
+
+SmallVector<df::MapOp> tileflow::getOutermostMaps(Operation *op) {
+  SmallVector<df::MapOp> maps;
+  op->walk<WalkOrder::PreOrder>([&](df::MapOp map) {
+    if (map == op)
+      return WalkResult::advance();
+    maps.push_back(map);
+    return WalkResult::skip();
+  });
+  return maps;
 }
 
 Reach tileflow::getReach(const Access &write, const Access &read) {

@@ -163,7 +163,7 @@ std::optional<Accumulation> Matcher::finish() {
 std::optional<Accumulation> tileflow::matchAccumulation(Value start,
                                                         OpOperand &end) {
   // Each step in 16 bits rounds so coarsely that the order is part of the sum.
-  if (start.getType().isF16() || start.getType().isBF16())
+  if (isShortFloat(start.getType()))
     return std::nullopt;
   Matcher matcher(start);
   return matcher.isTotal(end) ? matcher.finish() : std::nullopt;

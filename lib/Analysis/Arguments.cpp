@@ -2,7 +2,7 @@
 
 #include "TileFlow/Analysis/Arguments.h"
 
-#include "TileFlow/Analysis/Contiguity.h"
+#include "TileFlow/Analysis/AccessSummary.h"
 #include "TileFlow/Dialect/Tile/Tile.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"

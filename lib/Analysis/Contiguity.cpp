@@ -66,17 +66,6 @@ SmallVector<BlockArgument, 2> tileflow::getContiguousIndices(df::MapOp map) {
   return llvm::to_vector<2>(llvm::make_first_range(ranked));
 }
 
-SmallVector<df::MapOp> tileflow::getOutermostMaps(Operation *op) {
-  SmallVector<df::MapOp> maps;
-  op->walk<WalkOrder::PreOrder>([&](df::MapOp map) {
-    if (map == op)
-      return WalkResult::advance();
-    maps.push_back(map);
-    return WalkResult::skip();
-  });
-  return maps;
-}
-
 bool tileflow::isRowwise(df::MapOp map) {
   SmallVector<BlockArgument, 2> indices = getContiguousIndices(map);
   return !indices.empty() && indices.front().getOwner() != map.getBody();

@@ -149,8 +149,7 @@ bool Recognizer::keepsMostPoints(Value condition, unsigned &numDiagonals) {
            keepsMostPoints(op->getOperand(1), numDiagonals);
   auto compare = dyn_cast_if_present<arith::CmpIOp>(op);
   if (!compare || compare.getPredicate() == arith::CmpIPredicate::eq ||
-      !(compare.getLhs().getType().isIndex() ||
-        compare.getLhs().getType().isInteger(64)))
+      !isWideInteger(compare.getLhs().getType()))
     return false;
   LinearExpr margin =
       LinearExpr(compare.getLhs()) - LinearExpr(compare.getRhs());

@@ -115,8 +115,7 @@ void System::addCondition(Value condition, bool holds, Side side) {
     return;
   }
   auto compare = dyn_cast_if_present<arith::CmpIOp>(op);
-  if (!compare || !(compare.getLhs().getType().isIndex() ||
-                    compare.getLhs().getType().isInteger(64)))
+  if (!compare || !isWideInteger(compare.getLhs().getType()))
     return;
   LinearExpr lhs(compare.getLhs()), rhs(compare.getRhs());
   switch (holds ? compare.getPredicate()

@@ -43,6 +43,19 @@ static json::Value describeTruth(arith::CmpIPredicate predicate,
   }
 }
 
+/// The width of a narrow argument for which a caller may give a negative
+/// number.
+static std::optional<unsigned> getBitsIfSigned(Value value) {
+  auto argument = dyn_cast<BlockArgument>(value);
+  auto program = dyn_cast<func::FuncOp>(value.getParentBlock()->getParentOp());
+  if (!argument || !program || isWideInteger(value.getType()) ||
+      value.getType().isInteger(1) ||
+      program.getArgAttr(argument.getArgNumber(), df::kUnsignedAttr) ||
+      program.getArgAttr(argument.getArgNumber(), df::kSymbolAttr))
+    return std::nullopt;
+  return value.getType().getIntOrFloatBitWidth();
+}
+
 json::Value tileflow::describeSize(OpFoldResult size, unsigned depth) {
   if (!size || depth > 16)
     return nullptr;
@@ -54,6 +67,15 @@ json::Value tileflow::describeSize(OpFoldResult size, unsigned depth) {
     return nullptr;
   if (!op)
     return toText(df::getUserName(cast<Value>(size)));
+  if (isa<arith::IndexCastUIOp, arith::ExtUIOp>(op))
+    if (std::optional<unsigned> bits = getBitsIfSigned(op->getOperand(0))) {
+      json::Value given = describeSize(op->getOperand(0), depth + 1);
+      if (given != nullptr && *bits <= 32)
+        return {"add",
+                given,
+                {"mul", int64_t(1) << *bits,
+                 describeTruth(arith::CmpIPredicate::slt, given, 0)}};
+    }
   // With its sign, true would be -1.
   if (isa<arith::IndexCastUIOp, arith::ExtUIOp>(op) ||
       (isa<arith::IndexCastOp, arith::ExtSIOp>(op) &&

@@ -3,6 +3,7 @@
 #include "TileFlow/Driver/CAPI.h"
 
 #include "Manifest.h"
+#include "Stages.h"
 #include "TileFlow/Analysis/Choices.h"
 #include "TileFlow/Dialect/Dataflow/Dataflow.h"
 #include "TileFlow/Driver/Registration.h"
@@ -14,7 +15,6 @@
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/IR/AsmState.h"
 #include "mlir/Pass/PassManager.h"
-#include "llvm/Support/Process.h"
 
 using namespace mlir;
 using namespace mlir::tileflow;
@@ -151,18 +151,12 @@ static LogicalResult compile(MLIRContext &context, StringRef source,
     }
 
   Manifest manifest(context, options.target);
-  for (Stage stage :
-       llvm::enum_seq_inclusive(Stage::Imported, Stage(options.stage),
-                                llvm::force_iteration_on_noniterable_enum)) {
-    PassManager passes(&context);
-    passes.enableVerifier(
-        llvm::sys::Process::GetEnv("TILEFLOW_VERIFY").has_value());
-    addStage(passes, stage, options);
-    if (failed(passes.run(*module)) ||
-        (stage == Stage::Imported && failed(adapt(*module, request))) ||
-        failed(manifest.observe(*module, stage)))
-      return failure();
-  }
+  if (failed(runStages(*module, options, [&](Stage stage) {
+        if (stage == Stage::Imported && failed(adapt(*module, request)))
+          return failure();
+        return manifest.observe(*module, stage);
+      })))
+    return failure();
   if (options.stage != Stage::Imported)
     reply.parts["manifest"] = manifest.toJSON();
   if (options.stage != Stage::Binary) {

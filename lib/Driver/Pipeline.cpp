@@ -7,6 +7,7 @@
 
 #include "TileFlow/Driver/Pipeline.h"
 
+#include "Stages.h"
 #include "TileFlow/Target/Passes.h"
 #include "TileFlow/Transforms/Passes.h"
 
@@ -14,6 +15,7 @@
 #include "mlir/Dialect/LLVMIR/Transforms/Passes.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Transforms/Passes.h"
+#include "llvm/Support/Process.h"
 
 using namespace mlir;
 using namespace mlir::tileflow;
@@ -41,8 +43,8 @@ static void parallelizeLoops(OpPassManager &program, bool gpu, bool isLastTry) {
   addSimplification(program);
 }
 
-/// Leaves one outermost map for each kernel. Only the choice among placements
-/// of a loop depends on the target, so the result suits any. With `versions`,
+/// Leaves one outermost map for each kernel. What `gpu` changes is only
+/// speed, so the result suits any target. With `versions`,
 /// a loop may get a second form that only pays as native GPU code.
 static void optimize(OpPassManager &program, bool gpu, bool versions) {
   // Fusing the bodies of loops first leaves few temporaries to make private.
@@ -155,6 +157,13 @@ static void scheduleForCuTile(OpPassManager &passes, ArrayRef<int64_t> widths) {
   kernel.addPass(createCSEPass());
 }
 
+/// Leaves checked maps, which become NumPy's or CuPy's array expressions.
+static void scheduleForArrays(OpPassManager &program) {
+  program.addPass(createCheckBoundsPass());
+  program.addPass(createCanonicalizerPass());
+  program.addPass(createCSEPass());
+}
+
 /// Leaves a GPU thread fewer floating-point instructions to issue.
 static void shortenArithmetic(OpPassManager &kernels) {
   kernels.addPass(createApproximateMathPass());
@@ -175,6 +184,8 @@ void tileflow::addStage(OpPassManager &passes, Stage stage,
   case Stage::Dataflow:
     return optimize(passes.nest<func::FuncOp>(), gpu, gpu && !options.cutile);
   case Stage::Tile:
+    if (options.arrayExpressions)
+      return scheduleForArrays(passes.nest<func::FuncOp>());
     return options.cutile ? scheduleForCuTile(passes, options.widths)
                           : schedule(passes, gpu, options);
   case Stage::Layout:
@@ -201,10 +212,27 @@ void tileflow::addStage(OpPassManager &passes, Stage stage,
   }
 }
 
+static auto getStages(const PipelineOptions &options) {
+  return llvm::enum_seq_inclusive(Stage::Imported, Stage(options.stage),
+                                  llvm::force_iteration_on_noniterable_enum);
+}
+
 void tileflow::buildPipeline(OpPassManager &passes,
                              const PipelineOptions &options) {
-  for (Stage stage :
-       llvm::enum_seq_inclusive(Stage::Imported, Stage(options.stage),
-                                llvm::force_iteration_on_noniterable_enum))
+  for (Stage stage : getStages(options))
     addStage(passes, stage, options);
+}
+
+LogicalResult tileflow::runStages(ModuleOp module,
+                                  const PipelineOptions &options,
+                                  function_ref<LogicalResult(Stage)> after) {
+  for (Stage stage : getStages(options)) {
+    PassManager passes(module.getContext());
+    passes.enableVerifier(
+        llvm::sys::Process::GetEnv("TILEFLOW_VERIFY").has_value());
+    addStage(passes, stage, options);
+    if (failed(passes.run(module)) || failed(after(stage)))
+      return failure();
+  }
+  return success();
 }

@@ -1,11 +1,8 @@
 //===- Translation.cpp - From any program to Python, or a picture ---------===//
 
 #include "Manifest.h"
+#include "Stages.h"
 #include "TileFlow/Target/Graphviz.h"
-#include "TileFlow/Transforms/Passes.h"
-
-#include "mlir/Pass/PassManager.h"
-#include "mlir/Transforms/Passes.h"
 
 using namespace mlir;
 using namespace mlir::tileflow;
@@ -17,22 +14,14 @@ LogicalResult tileflow::translateToPython(ModuleOp module, python::Form form,
   PipelineOptions options;
   options.cutile = form == python::Form::CuTile;
   options.target = options.cutile ? Target::Cuda : Target::Cpu;
+  options.arrayExpressions = !options.cutile;
   options.widths = widths;
+  options.stage = Stage::Tile;
   Manifest described(*module.getContext(), options.target);
-  for (Stage stage :
-       {Stage::Imported, Stage::Canonical, Stage::Dataflow, Stage::Tile}) {
-    PassManager passes(module.getContext());
-    if (stage != Stage::Tile || options.cutile) {
-      addStage(passes, stage, options);
-    } else {
-      OpPassManager &program = passes.nest<func::FuncOp>();
-      program.addPass(createCheckBoundsPass());
-      program.addPass(createCanonicalizerPass());
-      program.addPass(createCSEPass());
-    }
-    if (failed(passes.run(module)) || failed(described.observe(module, stage)))
-      return failure();
-  }
+  if (failed(runStages(module, options, [&](Stage stage) {
+        return described.observe(module, stage);
+      })))
+    return failure();
   described.describeKernels(module);
   if (manifest)
     *manifest = described.toJSON();
@@ -43,16 +32,14 @@ LogicalResult tileflow::translateToGraphviz(ModuleOp module, Target target,
                                             raw_ostream &output) {
   PipelineOptions options;
   options.target = target;
+  options.stage = Stage::Dataflow;
   output << "digraph {\n";
-  for (Stage stage : {Stage::Imported, Stage::Canonical, Stage::Dataflow}) {
-    PassManager passes(module.getContext());
-    addStage(passes, stage, options);
-    if (failed(passes.run(module)))
-      return failure();
+  LogicalResult result = runStages(module, options, [&](Stage stage) {
     if (stage != Stage::Imported)
       drawDataflow(*module.getOps<func::FuncOp>().begin(),
                    stage == Stage::Canonical ? "before" : "after", output);
-  }
+    return success();
+  });
   output << "}\n";
-  return success();
+  return result;
 }

@@ -148,8 +148,12 @@ bool isProvablyWithin(const LinearExpr &index, const LinearExpr &size,
 /// Whether the element would be in range if it were accessed at `position`.
 bool isProvablyInBounds(const Access &access, Operation *position);
 
-/// A value that `expr` never exceeds, and that is known before `op` runs.
+/// The maps in `op` with no other map between. A function's are its kernels.
+SmallVector<df::MapOp> getOutermostMaps(Operation *op);
+
+/// Bounds on `expr` that are known before `op` runs.
 std::optional<LinearExpr> getUpperBound(const LinearExpr &expr, Operation *op);
+std::optional<LinearExpr> getLowerBound(const LinearExpr &expr, Operation *op);
 
 /// The half-open range of an index of a df.map or scf.for.
 struct IndexRange {

@@ -20,9 +20,6 @@ SmallVector<BlockArgument, 2> getContiguousIndices(df::MapOp map);
 /// Whether the bulk of the traffic runs along an inner map, as in a row sum.
 bool isRowwise(df::MapOp map);
 
-/// The maps in `op` with no other map between. A function's are its kernels.
-SmallVector<df::MapOp> getOutermostMaps(Operation *op);
-
 } // namespace mlir::tileflow
 
 #endif // TILEFLOW_ANALYSIS_CONTIGUITY_H

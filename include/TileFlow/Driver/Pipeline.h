@@ -55,6 +55,8 @@ struct PipelineOptions : PassPipelineOptions<PipelineOptions> {
           clEnumValN(Stage::Llvm, "llvm", "LLVM and NVVM dialects"),
           clEnumValN(Stage::Ptx, "ptx", "PTX"),
           clEnumValN(Stage::Binary, "binary", "Cubins"))};
+  /// Makes the stage `tile` the last, as for NumPy and CuPy, with no kernels.
+  bool arrayExpressions = false;
 };
 
 /// Adds the passes that lead to `stage` from the one before.

@@ -3,7 +3,7 @@
 #include "Resident.h"
 #include "Vectorizer.h"
 
-#include "TileFlow/Analysis/Contiguity.h"
+#include "TileFlow/Analysis/AccessSummary.h"
 #include "TileFlow/Conversion/Passes.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"

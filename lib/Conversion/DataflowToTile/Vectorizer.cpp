@@ -2,7 +2,7 @@
 
 #include "Vectorizer.h"
 
-#include "TileFlow/Analysis/Contiguity.h"
+#include "TileFlow/Analysis/AccessSummary.h"
 #include "TileFlow/Analysis/Divisibility.h"
 
 #include "mlir/IR/TypeUtilities.h"

@@ -14,8 +14,6 @@ namespace mlir::tileflow {
 using namespace mlir;
 using namespace mlir::tileflow;
 
-static bool isNarrow(Type type) { return type.isF16() || type.isBF16(); }
-
 /// Converts between a 16-bit float and f32, unless the value has the type.
 static Value resize(ImplicitLocOpBuilder &builder, Value value, Type type) {
   if (value.getType() == type)
@@ -175,7 +173,7 @@ void StructuredConversion::run() {
   findCombiners();
   destinations = op.getDpsInits();
   for (auto [position, array] : llvm::enumerate(destinations))
-    if (!combiners.empty() && isNarrow(getElementTypeOrSelf(array)) &&
+    if (!combiners.empty() && isShortFloat(getElementTypeOrSelf(array)) &&
         isa<arith::AddFOp>(*op.getRegionOutputArgs()[position].user_begin())) {
       Value wide =
           df::createTransient(builder, loc, "sum", builder.getF32Type(),
@@ -213,7 +211,7 @@ static void convertSoftmax(linalg::SoftmaxOp op) {
   builder.setInsertionPointToStart(rows.getBody());
 
   Type stored = getElementTypeOrSelf(op.getInput());
-  Type type = isNarrow(stored) ? builder.getF32Type() : stored;
+  Type type = isShortFloat(stored) ? builder.getF32Type() : stored;
   Subscripts element;
   // Gives the reduction of what `body` makes of each element of the row.
   auto sweep = [&](ArrayRef<Combiner> combiner,
@@ -235,8 +233,9 @@ static void convertSoftmax(linalg::SoftmaxOp op) {
   Value peak = sweep(Combiner::maximumf, [](Value x) { return x; })[0];
   auto power = [&](Value x) -> Value {
     return math::ExpOp::create(builder, arith::SubFOp::create(builder, x, peak),
-                               isNarrow(stored) ? arith::FastMathFlags::afn
-                                                : arith::FastMathFlags::none);
+                               isShortFloat(stored)
+                                   ? arith::FastMathFlags::afn
+                                   : arith::FastMathFlags::none);
   };
   Value total = sweep(Combiner::addf, power)[0];
   Value share = arith::DivFOp::create(

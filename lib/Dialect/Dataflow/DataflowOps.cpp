@@ -88,6 +88,13 @@ Value df::createSize(OpBuilder &builder, Location loc, Value array,
                                         *getConstantIntValue(size));
 }
 
+SmallVector<Value> df::createSizes(OpBuilder &builder, Location loc,
+                                   Value array) {
+  return llvm::map_to_vector(
+      llvm::seq(cast<MemRefType>(array.getType()).getRank()),
+      [&](int64_t dim) { return createSize(builder, loc, array, dim); });
+}
+
 LogicalResult DataflowDialect::verifyRegionArgAttribute(Operation *op, unsigned,
                                                         unsigned position,
                                                         NamedAttribute attr) {

@@ -37,7 +37,7 @@ LogicalResult GemmOp::verify() {
 
   Type operand = getElementTypeOrSelf(getLeft());
   Type sum = getElementTypeOrSelf(getResult());
-  bool widens = isa<Float16Type, BFloat16Type>(operand) && sum.isF32();
+  bool widens = isShortFloat(operand) && sum.isF32();
   if (operand != getElementTypeOrSelf(getRight()) ||
       (operand != sum && !widens))
     return emitOpError("cannot multiply ")

@@ -14,8 +14,6 @@ static constexpr unsigned kMaxDepth = 16;
 /// Larger constants stay atoms, so that sums of them cannot overflow.
 static constexpr int64_t kMaxConstant = int64_t(1) << 48;
 
-static bool isWide(Type type) { return type.isIndex() || type.isInteger(64); }
-
 static bool isModest(const LinearExpr &expr, int64_t limit) {
   auto fits = [&](int64_t x) { return -limit <= x && x <= limit; };
   return fits(expr.getConstant()) &&
@@ -31,7 +29,7 @@ LinearExpr LinearExpr::decompose(Value value, unsigned depth) {
     return atom;
   if (std::optional<int64_t> constant = getConstantIntValue(value))
     return isModest(*constant, kMaxConstant) ? LinearExpr(*constant) : atom;
-  if (isa<arith::IndexCastOp>(op) && isWide(op->getOperand(0).getType()))
+  if (isa<arith::IndexCastOp>(op) && isWideInteger(op->getOperand(0).getType()))
     return decompose(op->getOperand(0), depth + 1);
   if (!isa<arith::AddIOp, arith::SubIOp, arith::MulIOp>(op))
     return atom;
@@ -89,6 +87,13 @@ bool mlir::tileflow::isDefinedInside(Value value, Operation *op) {
 bool LinearExpr::isInvariantIn(Operation *op) const {
   return llvm::none_of(
       terms, [&](const Term &term) { return isDefinedInside(term.atom, op); });
+}
+
+LinearExpr LinearExpr::withoutAll(ValueRange atoms) const {
+  LinearExpr rest = *this;
+  for (Value atom : atoms)
+    rest = rest.without(atom);
+  return rest;
 }
 
 LinearExpr LinearExpr::substitute(Value atom,

@@ -72,7 +72,7 @@ std::optional<Expr> TileArithmetic::apply(StringRef name, ArrayRef<Expr> x,
     return Arithmetic::apply(name, x, type);
 
   // A helper takes several steps, of which 16 bits would round each.
-  bool isNarrow = type.isF16() || type.isBF16();
+  bool isNarrow = isShortFloat(type);
   Type wide = isNarrow ? Float32Type::get(type.getContext()) : type;
   Expr result =
       call(writer.need(name == "round" ? "_roundaway" : "_" + name.str()),

@@ -18,7 +18,7 @@ static constexpr size_t kMaxInlineLength = 56, kMaxLastLength = 80;
 
 /// Whether subscripts see through `value`, to what it is computed from.
 static bool isLinear(Value value) {
-  if (!value.getType().isIndex() && !value.getType().isInteger(64))
+  if (!isWideInteger(value.getType()))
     return false;
   LinearExpr expr(value);
   return expr.getFactor(value) == 0;

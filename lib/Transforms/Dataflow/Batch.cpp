@@ -53,11 +53,8 @@ static void declareStaticShape(BlockArgument array) {
       llvm::any_of(array.getUsers(), llvm::IsaPred<df::ShapeOp>))
     return;
   auto builder = OpBuilder::atBlockBegin(array.getOwner());
-  df::ShapeOp::create(
-      builder, array.getLoc(), array,
-      llvm::map_to_vector(llvm::seq(type.getRank()), [&](int64_t dim) {
-        return df::createSize(builder, array.getLoc(), array, dim);
-      }));
+  df::ShapeOp::create(builder, array.getLoc(), array,
+                      df::createSizes(builder, array.getLoc(), array));
 }
 
 static LogicalResult checkArray(func::FuncOp program, unsigned position) {

@@ -13,7 +13,6 @@
 #include "Gathers.h"
 #include "Tiling.h"
 
-#include "TileFlow/Analysis/Contiguity.h"
 #include "TileFlow/Dialect/Tile/Tile.h"
 
 namespace mlir::tileflow {

@@ -105,7 +105,6 @@ private:
   ScaleParts createNumber(Type type, double value);
   ScaleParts createScale(Type type, ArrayRef<Monomial> terms);
   Value isNonZero(ArrayRef<Value> parts);
-  Value multiply(Value a, Value b);
 
   Matrix createMatrix(const Twine &name, Type type, const Indices &indices);
   Matrix pack(const Contraction::Operand &operand, Axes axes);
@@ -277,10 +276,8 @@ void LibraryCalls::requireGain(const Contraction &contraction) {
     Value largest = results;
     for (df::ReadOp read : llvm::concat<const df::ReadOp>(
              product.left.reads, product.right.reads)) {
-      SmallVector<Value> sizes;
-      for (int64_t dim : llvm::seq(read.getArray().getType().getRank()))
-        sizes.push_back(
-            df::createSize(builder, builder.getLoc(), read.getArray(), dim));
+      SmallVector<Value> sizes =
+          df::createSizes(builder, builder.getLoc(), read.getArray());
       largest = builder.createOrFold<arith::MaxSIOp>(largest, count(sizes));
     }
     if (!left)
@@ -299,14 +296,6 @@ ScaleParts LibraryCalls::createNumber(Type type, double value) {
           createNumber(pair.getElementType(), 0).front()};
 }
 
-Value LibraryCalls::multiply(Value a, Value b) {
-  if (!a)
-    return b;
-  if (isa<ComplexType>(a.getType()))
-    return complex::MulOp::create(builder, a, b);
-  return builder.createOrFold<arith::MulFOp>(a, b);
-}
-
 /// The product of the scales and signs of `terms`.
 ScaleParts LibraryCalls::createScale(Type type, ArrayRef<Monomial> terms) {
   Value product;
@@ -314,7 +303,7 @@ ScaleParts LibraryCalls::createScale(Type type, ArrayRef<Monomial> terms) {
   for (const Monomial &term : terms) {
     negated ^= term.negated;
     for (Value scale : term.scales)
-      product = multiply(product, scale);
+      product = createProduct(builder, product, scale);
   }
   if (!product)
     return createNumber(type, negated ? -1 : 1);
@@ -393,7 +382,8 @@ Matrix LibraryCalls::pack(const Contraction::Operand &operand, Axes axes) {
     }
     Value product;
     for (Value factor : operand.factors)
-      product = multiply(product, mapping.lookupOrDefault(factor));
+      product =
+          createProduct(builder, product, mapping.lookupOrDefault(factor));
     df::createWrite(builder, builder.getLoc(), product, packed.array,
                     df::toSubscripts(point));
   });
@@ -414,10 +404,8 @@ Value LibraryCalls::createView(const Matrix &matrix, Axes axes) {
     return total;
   };
   Indices indices = axes.all();
-  Value origin = linearize([&](LinearExpr subscript) {
-    for (Value index : indices)
-      subscript = subscript.without(index);
-    return subscript;
+  Value origin = linearize([&](const LinearExpr &subscript) {
+    return subscript.withoutAll(indices);
   });
   SmallVector<Value> strides = llvm::map_to_vector(indices, [&](Value index) {
     return linearize([&](const LinearExpr &s) { return s.getFactor(index); });
@@ -467,7 +455,8 @@ Value LibraryCalls::createUpdate(const Update &update, ValueRange alpha) {
             Location loc = builder.getLoc();
             Subscripts element = remap(result.subscripts, mapping);
             Value old = df::createRead(builder, loc, result.array, element);
-            Value cleared = multiply(old, createZero(builder, loc, type));
+            Value cleared =
+                createProduct(builder, old, createZero(builder, loc, type));
             df::createWrite(builder, loc, cleared, result.array, element);
           });
     builder.setInsertionPointAfter(branch);

@@ -2,7 +2,7 @@
 
 #include "PrivateArrays.h"
 
-#include "TileFlow/Analysis/Contiguity.h"
+#include "TileFlow/Analysis/AccessSummary.h"
 
 namespace mlir::tileflow {
 #define GEN_PASS_DEF_EXPANDPRIVATEARRAYSPASS

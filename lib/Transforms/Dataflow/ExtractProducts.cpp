@@ -2,7 +2,6 @@
 
 #include "Rewriting.h"
 
-#include "TileFlow/Analysis/Contiguity.h"
 #include "TileFlow/Analysis/Contraction.h"
 
 #include "mlir/Dialect/Complex/IR/Complex.h"
@@ -48,14 +47,6 @@ static SmallVector<Value> getOuterIndices(df::MapOp map) {
   return indices;
 }
 
-static Value multiply(ImplicitLocOpBuilder &builder, Value a, Value b) {
-  if (!a)
-    return b;
-  if (isa<ComplexType>(a.getType()))
-    return complex::MulOp::create(builder, a, b);
-  return arith::MulFOp::create(builder, a, b);
-}
-
 /// Gives the operand as a function of its indices. Unless it is a plain read,
 /// a kernel first writes it to a transient.
 static std::function<Value(IRMapping &)>
@@ -68,8 +59,8 @@ prepare(ImplicitLocOpBuilder &builder, df::MapOp kernel,
         cloneWithInputs(builder, op, kernel, mapping);
     Value product;
     for (Value factor : operand.factors)
-      product = multiply(builder, product,
-                         recompute(builder, factor, kernel, mapping));
+      product = createProduct(builder, product,
+                              recompute(builder, factor, kernel, mapping));
     return product;
   };
   if (isPlain(operand))
@@ -122,12 +113,12 @@ static Value createTerm(ImplicitLocOpBuilder &builder, df::MapOp kernel,
   mapping.map(contraction.depth, sum.getIndices());
   builder.setInsertionPoint(sum.getYield());
   Value first = left(mapping);
-  sum.getYield()->setOperands(multiply(builder, first, right(mapping)));
+  sum.getYield()->setOperands(createProduct(builder, first, right(mapping)));
 
   builder.setInsertionPointAfter(sum);
   Value total = sum.getResult(0);
   for (Value scale : product.term.scales)
-    total = multiply(builder, scale, total);
+    total = createProduct(builder, scale, total);
   if (!product.term.negated)
     return total;
   if (isa<ComplexType>(type))

@@ -2,8 +2,6 @@
 
 #include "Rewriting.h"
 
-#include "TileFlow/Analysis/Contiguity.h"
-
 namespace mlir::tileflow {
 #define GEN_PASS_DEF_FORMKERNELSPASS
 #include "TileFlow/Transforms/Passes.h.inc"

@@ -13,8 +13,6 @@
 
 #include "Rewriting.h"
 
-#include "TileFlow/Analysis/Contiguity.h"
-
 namespace mlir::tileflow {
 #define GEN_PASS_DEF_LOWERUPDATESPASS
 #include "TileFlow/Transforms/Passes.h.inc"
@@ -90,10 +88,8 @@ static void findReductions(df::MapOp map, ArrayRef<Access> accesses,
 
 bool Reduction::hasOneElement() {
   const Access &first = updates.front();
-  for (LinearExpr rest : first.subscripts) {
-    for (Value index : map.getIndices())
-      rest = rest.without(index);
-    if (!rest.isInvariantIn(map))
+  for (const LinearExpr &subscript : first.subscripts) {
+    if (!subscript.withoutAll(map.getIndices()).isInvariantIn(map))
       return false;
   }
   // The element will be updated even if every point skips it.

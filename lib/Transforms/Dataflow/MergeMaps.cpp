@@ -138,16 +138,6 @@ static bool writesArgument(const AccessSummary &summary) {
   });
 }
 
-/// Whether `op` may end the program, which then writes nothing more.
-static bool mayStop(Operation *op) {
-  return op
-      ->walk([](df::AssertOp check) {
-        return check->getParentOfType<df::MapOp>() ? WalkResult::advance()
-                                                   : WalkResult::interrupt();
-      })
-      .wasInterrupted();
-}
-
 bool Merger::bringTogether(df::MapOp first, df::MapOp second,
                            ArrayRef<Operation *> between) {
   auto canPassAll = [&](df::MapOp map) {

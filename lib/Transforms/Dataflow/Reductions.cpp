@@ -2,7 +2,7 @@
 
 #include "Reductions.h"
 
-#include "TileFlow/Analysis/Contiguity.h"
+#include "TileFlow/Analysis/AccessSummary.h"
 
 using namespace mlir;
 using namespace mlir::tileflow;

@@ -15,10 +15,9 @@ static std::pair<Value, Value> createLimits(OpBuilder &builder, df::MapOp map,
                                             const LinearExpr &subscript) {
   Location loc = map.getLoc();
   std::optional<LinearExpr> last = getUpperBound(subscript, map),
-                            negatedFirst = getUpperBound(subscript * -1, map);
-  if (last && negatedFirst)
-    return {(*negatedFirst * -1).materialize(builder, loc),
-            last->materialize(builder, loc)};
+                            first = getLowerBound(subscript, map);
+  if (last && first)
+    return {first->materialize(builder, loc), last->materialize(builder, loc)};
   // The row of an element that a reshape has numbered.
   auto row = subscript.getTerms().front().atom.getDefiningOp<arith::DivUIOp>();
   if (!row || subscript != LinearExpr(row.getResult()) ||

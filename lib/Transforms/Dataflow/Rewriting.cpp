@@ -2,8 +2,7 @@
 
 #include "Rewriting.h"
 
-#include "TileFlow/Analysis/Contiguity.h"
-
+#include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/IR/Remarks.h"
 #include "mlir/Transforms/RegionUtils.h"
 
@@ -246,4 +245,73 @@ void tileflow::remarkDone(Operation *op, StringRef pass, const Twine &text) {
   remark::analysis(op->getLoc(),
                    remark::RemarkOpts::name(pass).category("tileflow"))
       << text.str();
+}
+
+void tileflow::permuteIndices(df::MapOp map, ArrayRef<unsigned> order) {
+  SmallVector<Value> extents = map.getExtents();
+  Block *body = map.getBody();
+  for (auto [position, old] : llvm::enumerate(order)) {
+    map.getExtentsMutable()[position].set(extents[old]);
+    BlockArgument index = body->getArgument(old);
+    index.replaceAllUsesWith(
+        body->addArgument(index.getType(), index.getLoc()));
+  }
+  body->eraseArguments(0, order.size());
+}
+
+df::MapOp
+tileflow::stripMine(df::MapOp kernel,
+                    ArrayRef<std::pair<BlockArgument, LinearExpr>> blocks) {
+  Location loc = kernel.getLoc();
+  Block *body = kernel.getBody();
+  Operation *first = &body->front();
+  OpBuilder host(kernel), builder(first);
+  SmallVector<Value> extents, starts;
+  SmallVector<SmallVector<OpOperand *>> uses;
+  for (const auto &[index, size] : blocks) {
+    uses.emplace_back(llvm::make_pointer_range(index.getUses()));
+    OpOperand &extent = kernel.getExtentsMutable()[index.getArgNumber()];
+    Value block = size.materialize(host, loc);
+    starts.push_back(arith::MulIOp::create(builder, loc, index, block));
+    extents.push_back(arith::MinSIOp::create(
+        builder, loc, block,
+        arith::SubIOp::create(builder, loc, extent.get(), starts.back())));
+    extent.set(arith::CeilDivSIOp::create(host, loc, extent.get(), block));
+  }
+  df::MapOp inner = createMap(builder, loc, extents, [&](ValueRange indices) {
+    for (auto [start, index, users] : llvm::zip(starts, indices, uses)) {
+      Value whole = arith::AddIOp::create(builder, loc, start, index);
+      for (OpOperand *use : users)
+        use->set(whole);
+    }
+  });
+  inner.getBody()->getOperations().splice(
+      inner.getYield()->getIterator(), body->getOperations(),
+      first->getIterator(), kernel.getYield()->getIterator());
+  inner.setWidths(SmallVector<int64_t>(extents.size(), 1));
+  return inner;
+}
+
+void tileflow::nameVariant(df::MapOp variant, df::MapOp kernel, StringRef name,
+                           StringRef when) {
+  Builder builder(kernel);
+  auto outer = kernel->getAttrOfType<StringAttr>(df::kVariantAttr);
+  if (Attribute group = kernel->getAttr(df::kKernelAttr))
+    variant->setAttr(df::kKernelAttr, group);
+  variant->setAttr(
+      df::kVariantAttr,
+      builder.getStringAttr((outer ? outer.str() + "_" : "") + name));
+  variant->setAttr(df::kWhenAttr, builder.getStringAttr(when));
+}
+
+bool tileflow::mayStop(Operation *op) {
+  return !getHostOps<df::AssertOp>(op).empty();
+}
+
+Value tileflow::createProduct(ImplicitLocOpBuilder &builder, Value a, Value b) {
+  if (!a)
+    return b;
+  if (isa<ComplexType>(a.getType()))
+    return complex::MulOp::create(builder, a, b);
+  return builder.createOrFold<arith::MulFOp>(a, b);
 }

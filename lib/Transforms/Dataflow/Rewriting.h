@@ -18,7 +18,8 @@ namespace mlir::tileflow {
 /// the generated kernel can be skipped.
 inline constexpr StringLiteral kProductAttr = "df.product";
 
-/// Marks a scatter in which no two points write one element.
+/// Marks a scatter in which no two points write one element. That is proved for
+/// one loop, so no loop around it may become a map.
 inline constexpr StringLiteral kOrderedAttr = "df.ordered";
 
 /// The operands of `op`, and the outside values that its regions use.
@@ -144,6 +145,24 @@ void remarkMissed(Operation *op, StringRef pass, const Twine &reason);
 
 /// Reports what a pass has done at `op`.
 void remarkDone(Operation *op, StringRef pass, const Twine &text);
+
+/// Makes `variant` one more variant of `kernel`, which may be a variant itself.
+void nameVariant(df::MapOp variant, df::MapOp kernel, StringRef name,
+                 StringRef when);
+
+/// Makes the indices of `blocks` count blocks of that many points, which a new
+/// inner map loops over. Returns the inner map.
+df::MapOp stripMine(df::MapOp kernel,
+                    ArrayRef<std::pair<BlockArgument, LinearExpr>> blocks);
+
+/// Lists the indices of a map in the given order.
+void permuteIndices(df::MapOp map, ArrayRef<unsigned> order);
+
+/// The product of two reals or complex numbers; `b` if `a` is null.
+Value createProduct(ImplicitLocOpBuilder &builder, Value a, Value b);
+
+/// Whether `op` may end the program, on which later accesses may rely.
+bool mayStop(Operation *op);
 
 } // namespace mlir::tileflow
 

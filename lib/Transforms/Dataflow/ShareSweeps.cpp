@@ -85,8 +85,7 @@ static bool shareMatrix(const Sweep &columns, const Sweep &other) {
 static bool canJoin(const Sweep &columns, const Sweep &other) {
   if (!other.isBox() &&
       (other.reducesColumns() || AccessSummary(other.inner).writesAnything() ||
-       llvm::any_of(other.inner->getResultTypes(),
-                    [](Type type) { return type.isF16() || type.isBF16(); })))
+       llvm::any_of(other.inner->getResultTypes(), isShortFloat)))
     return false;
   return CodeSize({columns.kernel, other.kernel}).isWithinLimits() &&
          !AccessSummary(columns.kernel)

@@ -8,8 +8,6 @@
 
 #include "Rewriting.h"
 
-#include "TileFlow/Analysis/Contiguity.h"
-
 #include "mlir/Transforms/RegionUtils.h"
 
 namespace mlir::tileflow {

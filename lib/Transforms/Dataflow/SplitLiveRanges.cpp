@@ -99,9 +99,7 @@ bool RangeSplitter::isSelfContained(ArrayRef<Operation *> ops) const {
 void RangeSplitter::rename(ArrayRef<Operation *> ops) const {
   OpBuilder builder(ops.front());
   Location loc = ops.front()->getLoc();
-  SmallVector<Value> sizes;
-  for (int64_t dim : llvm::seq(cast<MemRefType>(array.getType()).getRank()))
-    sizes.push_back(df::createSize(builder, loc, array, dim));
+  SmallVector<Value> sizes = df::createSizes(builder, loc, array);
   Value own = df::createTransient(builder, loc, df::getUserName(array),
                                   getElementTypeOrSelf(array), sizes);
   for (Operation *op : ops)

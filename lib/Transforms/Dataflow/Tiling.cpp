@@ -29,18 +29,6 @@ static constexpr int64_t kCpuStretch = 4096;
 /// A CPU unrolls its tile, so larger ones only take longer to compile.
 static constexpr int64_t kMaxCpuTile = 512;
 
-void tileflow::nameVariant(df::MapOp variant, df::MapOp kernel, StringRef name,
-                           StringRef when) {
-  Builder builder(kernel);
-  auto outer = kernel->getAttrOfType<StringAttr>(df::kVariantAttr);
-  if (Attribute group = kernel->getAttr(df::kKernelAttr))
-    variant->setAttr(df::kKernelAttr, group);
-  variant->setAttr(
-      df::kVariantAttr,
-      builder.getStringAttr((outer ? outer.str() + "_" : "") + name));
-  variant->setAttr(df::kWhenAttr, builder.getStringAttr(when));
-}
-
 static int64_t getWidth(BlockArgument index) {
   return (*getOwner(index).getWidths())[index.getArgNumber()];
 }
@@ -70,10 +58,10 @@ static void resetWidths(df::MapOp kernel) {
 static bool isRagged(df::MapOp kernel) {
   return llvm::any_of(getOutermostMaps(kernel), [&](df::MapOp inner) {
     return llvm::any_of(inner.getExtents(), [&](Value extent) {
-      LinearExpr rest(extent);
-      for (Value index : kernel.getIndices().drop_back(kernel.getRank() > 0))
-        rest = rest.without(index);
-      return !rest.isInvariantIn(kernel);
+      return !LinearExpr(extent)
+                  .withoutAll(
+                      kernel.getIndices().drop_back(kernel.getRank() > 0))
+                  .isInvariantIn(kernel);
     });
   });
 }
@@ -275,51 +263,6 @@ void tileflow::chooseResidentWidths(df::MapOp kernel) {
                   threads * (isLight && !profile.hasLoops ? 2 : 1));
   shareBlock(profile, threads * (isLight ? 4 : 1),
              profile.isColumnwise ? tile::kWarpSize : tile::kResidentWarps);
-}
-
-void tileflow::permuteIndices(df::MapOp map, ArrayRef<unsigned> order) {
-  SmallVector<Value> extents = map.getExtents();
-  Block *body = map.getBody();
-  for (auto [position, old] : llvm::enumerate(order)) {
-    map.getExtentsMutable()[position].set(extents[old]);
-    BlockArgument index = body->getArgument(old);
-    index.replaceAllUsesWith(
-        body->addArgument(index.getType(), index.getLoc()));
-  }
-  body->eraseArguments(0, order.size());
-}
-
-df::MapOp
-tileflow::stripMine(df::MapOp kernel,
-                    ArrayRef<std::pair<BlockArgument, LinearExpr>> blocks) {
-  Location loc = kernel.getLoc();
-  Block *body = kernel.getBody();
-  Operation *first = &body->front();
-  OpBuilder host(kernel), builder(first);
-  SmallVector<Value> extents, starts;
-  SmallVector<SmallVector<OpOperand *>> uses;
-  for (const auto &[index, size] : blocks) {
-    uses.emplace_back(llvm::make_pointer_range(index.getUses()));
-    OpOperand &extent = kernel.getExtentsMutable()[index.getArgNumber()];
-    Value block = size.materialize(host, loc);
-    starts.push_back(arith::MulIOp::create(builder, loc, index, block));
-    extents.push_back(arith::MinSIOp::create(
-        builder, loc, block,
-        arith::SubIOp::create(builder, loc, extent.get(), starts.back())));
-    extent.set(arith::CeilDivSIOp::create(host, loc, extent.get(), block));
-  }
-  df::MapOp inner = createMap(builder, loc, extents, [&](ValueRange indices) {
-    for (auto [start, index, users] : llvm::zip(starts, indices, uses)) {
-      Value whole = arith::AddIOp::create(builder, loc, start, index);
-      for (OpOperand *use : users)
-        use->set(whole);
-    }
-  });
-  inner.getBody()->getOperations().splice(
-      inner.getYield()->getIterator(), body->getOperations(),
-      first->getIterator(), kernel.getYield()->getIterator());
-  inner.setWidths(SmallVector<int64_t>(extents.size(), 1));
-  return inner;
 }
 
 static void chooseForCpu(df::MapOp kernel, Memory memory) {

@@ -17,18 +17,6 @@ inline constexpr int64_t kSharedColumns = 256;
 /// Marks a kernel that runs only where variants with wide accesses could not.
 inline constexpr StringLiteral kUnalignedAttr = "df.unaligned";
 
-/// Makes `variant` one more variant of `kernel`, which may be a variant itself.
-void nameVariant(df::MapOp variant, df::MapOp kernel, StringRef name,
-                 StringRef when);
-
-/// Makes the indices of `blocks` count blocks of that many points, which a new
-/// inner map loops over. Returns the inner map.
-df::MapOp stripMine(df::MapOp kernel,
-                    ArrayRef<std::pair<BlockArgument, LinearExpr>> blocks);
-
-/// Lists the indices of a map in the given order.
-void permuteIndices(df::MapOp map, ArrayRef<unsigned> order);
-
 /// Sets the widths of a kernel and of the maps in it.
 void chooseWidths(df::MapOp kernel, Memory memory, bool gpu);
 

@@ -3,13 +3,13 @@
 #ifndef TILEFLOW_LIB_TRANSFORMS_THREAD_FLOATBUILDER_H
 #define TILEFLOW_LIB_TRANSFORMS_THREAD_FLOATBUILDER_H
 
+#include "TileFlow/Dialect/Scalars.h"
+
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/Builders.h"
 
 namespace mlir::tileflow {
-
-inline bool isShortFloat(Type type) { return type.isF16() || type.isBF16(); }
 
 class FloatBuilder : public ImplicitLocOpBuilder {
 public:

@@ -27,10 +27,11 @@ _COMMANDS = [
     ["tileflow-translate", "--to-cutile"],
 ]
 # The prebuilt MLIR is not instrumented, so it does not undo what its inlined headers poison.
-_SANITIZERS = {
+_ENVIRONMENT = {
     "ASAN_OPTIONS": f"allow_user_poisoning=0:detect_leaks=0:abort_on_error=1"
     f":hard_rss_limit_mb={_MEBIBYTES}",
     "UBSAN_OPTIONS": "halt_on_error=1:abort_on_error=1:print_stacktrace=1",
+    "TILEFLOW_VERIFY": "1",
 }
 
 #: "compiled", "refused", or the name of a fault; and what was printed.
@@ -47,7 +48,7 @@ def _run_tool(command: Sequence[str], path: Path, tools: Path, is_sanitized: boo
     try:
         done = subprocess.run(
             [*words, "-o", os.devnull],
-            env=os.environ | _SANITIZERS,
+            env=os.environ | _ENVIRONMENT,
             capture_output=True,
             timeout=_SECONDS,
             check=False,

@@ -167,3 +167,21 @@ def test_the_ir_does_not_depend_on_hash_order(tmp_path):
     )
     assert b"df.map" in first
     assert first == second
+
+
+def test_a_size_that_is_cast_without_its_sign(tmp_path):
+    source = tmp_path / "fill.mlir"
+    source.write_text("""
+func.func @fill(%a: memref<?xi8>, %count: i8) {
+  %n = arith.index_castui %count : i8 to index
+  df.shape %a[%n] : memref<?xi8>
+  df.map (%i) in (%n) {
+    df.write %count, %a[%i] : memref<?xi8>
+  }
+  return
+}""")
+    fill, a = tileflow.compile(source, "cpu"), np.zeros(255, np.int8)
+    with pytest.raises(tileflow.ArgumentError, match=r"has shape \(0,\), but must be"):
+        fill(a[:0], -1)
+    fill(a, -1)
+    assert (a == -1).all()

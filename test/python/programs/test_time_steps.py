@@ -120,10 +120,22 @@ def test_a_copy_that_the_compiler_makes(target):
     assert takes_turns(target, in_place) == (target != "cpu")
 
 
+def reach_from_data(u: dace.int64[N], count: dace.int64[N], steps: dace.int64):
+    for _ in range(steps):
+        old = np.empty(N - 1, np.int64)
+        old[:] = u[:-1]
+        for i in dace.map[1:N]:
+            s = dace.int64(0)
+            for k in range(count[i]):
+                s ^= old[k]
+            u[i] = s
+
+
 def test_an_index_out_of_range_is_still_an_error(target):
     for function, arguments in [
         (mirrored, (*whole(2, 1, 5), 4)),
         (in_place, (whole(6, 5, 20), whole(20), 23)),
+        (reach_from_data, (whole(20), np.full(20, 20), 2)),
     ]:
         for copy in copies(target, *arguments):
             with pytest.raises(tileflow.Error, match="out of range"):

@@ -3,6 +3,7 @@
 #ifndef TILEFLOW_DIALECT_DATAFLOW_DATAFLOW_H
 #define TILEFLOW_DIALECT_DATAFLOW_DATAFLOW_H
 
+#include "TileFlow/Dialect/Scalars.h"
 #include "mlir/Bytecode/BytecodeOpInterface.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -78,6 +79,7 @@ OpFoldResult getDeclaredSize(Value array, unsigned dim);
 
 /// As getDeclaredSize, but asks the array where nothing is declared.
 Value createSize(OpBuilder &builder, Location loc, Value array, unsigned dim);
+SmallVector<Value> createSizes(OpBuilder &builder, Location loc, Value array);
 
 } // namespace mlir::tileflow::df
 

@@ -33,6 +33,7 @@ public:
 
   LinearExpr substitute(Value atom, const LinearExpr &replacement) const;
   LinearExpr without(Value atom) const { return substitute(atom, 0); }
+  LinearExpr withoutAll(ValueRange atoms) const;
 
   /// Computes the expression as an index.
   Value materialize(OpBuilder &builder, Location loc) const;

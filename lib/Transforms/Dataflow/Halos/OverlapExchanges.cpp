@@ -7,7 +7,9 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "HaloReads.h"
+#include "../Rewriting.h"
+
+#include "TileFlow/Dialect/Dataflow/Exchanges.h"
 
 namespace mlir::tileflow {
 #define GEN_PASS_DEF_OVERLAPEXCHANGESPASS
@@ -16,11 +18,6 @@ namespace mlir::tileflow {
 
 using namespace mlir;
 using namespace mlir::tileflow;
-
-/// Whether `op` may end the program, on which later accesses may rely.
-static bool mayStop(Operation *op) {
-  return !getHostOps<df::AssertOp>(op).empty();
-}
 
 namespace {
 /// The ops that cannot run during an exchange.

@@ -64,11 +64,11 @@ Value Alternator::createAreInRange() {
       OpFoldResult size = df::getDeclaredSize(access.array, dim);
       if (!size || !access.isUnconditional())
         continue;
-      for (const LinearExpr &excess :
-           {subscript * -1, subscript + 1 - LinearExpr(size)})
-        if (std::optional<LinearExpr> worst = getUpperBound(excess, loop))
-          if (!llvm::is_contained(margins, *worst * -1))
-            margins.push_back(*worst * -1);
+      for (const LinearExpr &margin :
+           {subscript, LinearExpr(size) - 1 - subscript})
+        if (std::optional<LinearExpr> least = getLowerBound(margin, loop))
+          if (!llvm::is_contained(margins, *least))
+            margins.push_back(*least);
     }
   });
   return createAreNonNegative(builder, loc, margins);
@@ -185,20 +185,13 @@ Value Alternator::createFinal(Value field, const Subscripts &element) {
   return value;
 }
 
-static SmallVector<Value> createSizes(OpBuilder &builder, Value array) {
-  return llvm::map_to_vector(
-      llvm::seq(cast<MemRefType>(array.getType()).getRank()), [&](int64_t dim) {
-        return df::createSize(builder, array.getLoc(), array, dim);
-      });
-}
-
 void Alternator::createStep(const LinearExpr &index) {
   time = createIndexCast(builder, compute(index),
                          loop.getInductionVar().getType());
   for (const auto &entry : step.fields) {
     Value field = entry.first;
     Location line = entry.second.front().write->getLoc();
-    createMap(builder, line, createSizes(builder, field),
+    createMap(builder, line, df::createSizes(builder, field.getLoc(), field),
               [&](ValueRange indices) {
                 Subscripts element = df::toSubscripts(indices);
                 df::createWrite(builder, line, createFinal(field, element),
@@ -229,10 +222,11 @@ void Alternator::apply() {
 
   builder.setInsertionPoint(branch.thenYield());
   for (Value field : step.fields.keys())
-    turns[field] = {field,
-                    df::createTransient(builder, loc, df::getUserName(field),
-                                        getElementTypeOrSelf(field),
-                                        createSizes(builder, field))};
+    turns[field] = {
+        field,
+        df::createTransient(builder, loc, df::getUserName(field),
+                            getElementTypeOrSelf(field),
+                            df::createSizes(builder, field.getLoc(), field))};
   auto steps = scf::ForOp::create(builder, loc, compute(0), pairs, compute(1));
   builder.setInsertionPointToStart(steps.getBody());
   for (int64_t second : {0, 1}) {

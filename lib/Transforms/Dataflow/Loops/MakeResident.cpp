@@ -12,7 +12,6 @@
 #include "ResidentChecks.h"
 #include "ResidentCost.h"
 
-#include "TileFlow/Analysis/Contiguity.h"
 #include "TileFlow/Dialect/Dataflow/Exchanges.h"
 
 namespace mlir::tileflow {

@@ -12,8 +12,8 @@
 
 #include "../PrivateArrays.h"
 
+#include "TileFlow/Analysis/AccessSummary.h"
 #include "TileFlow/Analysis/Accumulation.h"
-#include "TileFlow/Analysis/Contiguity.h"
 
 namespace mlir::tileflow {
 #define GEN_PASS_DEF_PARALLELIZELOOPSPASS

@@ -16,8 +16,8 @@ static Subscripts getWitnesses(Value condition, Operation *loop) {
     return witnesses;
   }
   if (std::optional<LinearExpr> margin = getMargin(condition))
-    if (std::optional<LinearExpr> deficit = getUpperBound(*margin * -1, loop))
-      return {*deficit * -1};
+    if (std::optional<LinearExpr> least = getLowerBound(*margin, loop))
+      return {*least};
   return {};
 }
 

@@ -8,7 +8,7 @@
 
 #include "ResidentCost.h"
 
-#include "TileFlow/Analysis/Contiguity.h"
+#include "TileFlow/Analysis/AccessSummary.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 

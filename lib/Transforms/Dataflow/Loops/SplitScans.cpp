@@ -223,11 +223,11 @@ static void splitScan(scf::ForOp loop, BlockArgument carried,
   builder.setInsertionPointToStart(loop.getBody());
   LinearExpr done = LinearExpr(loop.getInductionVar()) - begin;
   Value prefix = df::createRead(builder, loc, prefixes, done);
-  // The clamp changes nothing, but shows that a compaction stays behind the
-  // elements that it has yet to read.
   if (std::optional<int64_t> step = getGreatest(store.getValue());
       step && combiner == Combiner::addi && type.isInteger(64)) {
     markAppends(loop, carried);
+    // The clamp changes nothing, but shows that a compaction stays behind the
+    // elements that it has yet to read.
     prefix = arith::MinUIOp::create(builder, loc,
                                     createIndexCast(builder, prefix, index),
                                     (done * *step).materialize(builder, loc));

@@ -3,6 +3,7 @@
 #include "TimeStep.h"
 
 #include "TileFlow/Analysis/Coverage.h"
+#include "TileFlow/Dialect/Dataflow/Exchanges.h"
 
 using namespace mlir;
 using namespace mlir::tileflow;
@@ -120,9 +121,12 @@ bool StepMatcher::findPatches() {
 
 bool StepMatcher::canBeInlined(const Patch &temporary, df::ReadOp read) const {
   Access whole(temporary.write, temporary.getMap()), own(read, loop);
-  // The sizes are checked ahead for all that such a read may reach.
+  // The sizes are checked ahead for a read whose reach is known by then.
   bool isWithin =
-      whole.overwritesArray() && own.isUnconditional() && !own.isIndirect();
+      whole.overwritesArray() && own.isUnconditional() && !own.isIndirect() &&
+      llvm::all_of(own.subscripts, [&](const LinearExpr &subscript) {
+        return getLowerBound(subscript, loop) && getUpperBound(subscript, loop);
+      });
   return precedes(temporary, read) && !temporary.getMap()->isAncestor(read) &&
          (isWithin || findWriter(whole, {read, read})) &&
          (temporary.getValue().getDefiningOp<df::ReadOp>() ||
@@ -132,8 +136,7 @@ bool StepMatcher::canBeInlined(const Patch &temporary, df::ReadOp read) const {
 bool StepMatcher::canBeSource(const Patch &patch, df::ReadOp read) const {
   Subscripts offsets = df::getSubscripts(read);
   for (LinearExpr &offset : offsets)
-    for (Value index : patch.getMap().getIndices())
-      offset = offset.without(index);
+    offset = offset.withoutAll(patch.getMap().getIndices());
   return read.getArray() == patch.getArray() && !patch.source &&
          read->getBlock() == patch.write->getBlock() && isFixed(offsets) &&
          llvm::all_of(step.fields.at(patch.getArray()),
@@ -201,10 +204,22 @@ bool StepMatcher::isWorthwhile(MutableArrayRef<Patch> patches) {
   return llvm::any_of(patches, coversMost) && all - largest <= kMaxMaskedOps;
 }
 
+/// Whether `op` runs between the start of an exchange and its wait.
+static bool isDuringExchange(Operation *op) {
+  for (; !isa<func::FuncOp>(op); op = op->getParentOp())
+    for (auto start : op->getBlock()->getOps<df::ExchangeStartOp>())
+      if (start->isBeforeInBlock(op) && op->isBeforeInBlock(start.getWait()))
+        return true;
+  return false;
+}
+
 std::optional<TimeStep> TimeStep::match(scf::ForOp loop) {
   std::optional<IndexRange> range = getIndexRange(loop.getInductionVar());
   if (!range || !range->dense || loop.getNumResults() || isScheduled(loop) ||
       AccessSummary(loop).isOpaque() || holds<df::AssertOp, df::UpdateOp>(loop))
+    return std::nullopt;
+  // A step rewrites the rim of its fields, where a halo may be arriving.
+  if (isDuringExchange(loop))
     return std::nullopt;
   StepMatcher matcher(loop);
   if (!matcher.findPatches() || matcher.step.temporaries.empty())

@@ -62,10 +62,8 @@ static std::optional<Subscripts> getOrigin(const Access &access) {
     return std::nullopt;
   Subscripts origin = access.subscripts;
   origin.back() = 0;
-  for (LinearExpr rest : origin) {
-    for (Value index : kernel.getIndices())
-      rest = rest.without(index);
-    if (!rest.isInvariantIn(kernel))
+  for (const LinearExpr &subscript : origin) {
+    if (!subscript.withoutAll(kernel.getIndices()).isInvariantIn(kernel))
       return std::nullopt;
   }
   return origin;

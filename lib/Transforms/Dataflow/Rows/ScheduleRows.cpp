@@ -11,8 +11,6 @@
 #include "../Reductions.h"
 #include "../Tiling.h"
 
-#include "TileFlow/Analysis/Contiguity.h"
-
 namespace mlir::tileflow {
 #define GEN_PASS_DEF_SCHEDULEROWSPASS
 #include "TileFlow/Transforms/Passes.h.inc"
