@@ -98,7 +98,7 @@ def read(
         return source
     if isinstance(source, str | os.PathLike):
         path = Path(source)
-        if path.suffix == ".mlir":
+        if path.suffix in (".mlir", ".mlirbc"):
             return _read(path)
         if path.suffix not in (".sdfg", ".sdfgz"):
             shown = name if len(name := str(source)) <= 80 else f"{name[:40]}...{name[-40:]}"

@@ -1,0 +1,43 @@
+"""Files as a release wrote them. They are never written again: a new format adds a sample."""
+
+import runpy
+import shutil
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import tileflow
+
+INPUTS = Path(__file__).parent / "Inputs"
+EXAMPLE = Path(__file__).parents[3] / "examples" / "export"
+
+
+@pytest.mark.parametrize("name", sorted(path.name for path in INPUTS.glob("*.mlir*")))
+def test_a_program(name, target):
+    if name.startswith("gpu") and target == "cpu":
+        with pytest.raises(tileflow.CompileError, match="distributed for another target"):
+            tileflow.compile(INPUTS / name, target)
+        return
+    a, b = np.random.default_rng(0).integers(-9, 9, (2, 13, 21)).astype("f4")
+    c = np.zeros_like(a)
+    tileflow.compile(INPUTS / name, target)(2.0, a, b, c)
+    np.testing.assert_array_equal(c, 2 * a + b)
+
+
+def test_bytecode_of_a_later_version():
+    # The section of a dialect's version: its tag, its length and the number.
+    first, second = b"\x07\x03\x03", b"\x07\x03\x05"
+    stored = (INPUTS / "df_version_1.mlirbc").read_bytes()
+    Path("later.mlirbc").write_bytes(stored.replace(first, second, 1))
+    with pytest.raises(tileflow.CompileError, match=r"version 2 of the dialect 'df'.* upgrade"):
+        tileflow.compile("later.mlirbc", "cpu")
+
+
+def test_a_caller_of_abi_1_links_with_a_new_export():
+    heat = runpy.run_path(str(EXAMPLE / "heat.py"), run_name="heat")["heat"]
+    tileflow.export(heat, "heat", "new", target="cpu", layout="column")
+    shutil.copy(INPUTS / "heat_abi_1.h.txt", "heat.h")
+    subprocess.run(["cc", EXAMPLE / "main.c", "-I.", "new/libheat.a", "-lm"], check=True)
+    assert subprocess.check_output("./a.out") == b"right\n"
