@@ -115,6 +115,8 @@ class Reader:
 def follow(page, folder, environment, has_gpu):
     """Give the first fault of a page, or None. It changes the process, so give it its own."""
     os.chdir(folder)
+    # If an earlier test started MPI, this process has its variables, and mpiexec would not run.
+    os.environ.clear()
     os.environ.update(environment)
     sys.path.insert(0, str(folder))
     tools = [Path(sys.executable).parent, ROOT / "build" / "bin", os.environ["PATH"]]
