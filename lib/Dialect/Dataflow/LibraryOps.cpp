@@ -19,7 +19,7 @@ static LogicalResult verifyCall(Operation *op, Value written) {
 }
 
 std::array<int64_t, 4> GemmOp::getGroupRanks() {
-  auto batch = int64_t(getBatch());
+  auto batch = std::min(int64_t(getBatch()), getResult().getType().getRank());
   int64_t left = getLeft().getType().getRank() - batch;
   int64_t right = getRight().getType().getRank() - batch;
   int64_t depth = (left + right - getResult().getType().getRank() + batch) / 2;
@@ -33,7 +33,7 @@ LogicalResult GemmOp::verify() {
   if (std::min({rows, columns, depth}) < 1 ||
       batch + rows + columns != getResult().getType().getRank())
     return emitOpError("has ranks that leave no rows, columns and depth after ")
-           << batch << " of batch";
+           << getBatch() << " of batch";
 
   Type operand = getElementTypeOrSelf(getLeft());
   Type sum = getElementTypeOrSelf(getResult());

@@ -21,6 +21,10 @@ static bool isModest(const LinearExpr &expr, int64_t limit) {
                       [&](const auto &term) { return fits(term.factor); });
 }
 
+/// Both wrap around, as the arithmetic on indices that they stand for does.
+static int64_t plus(uint64_t a, uint64_t b) { return int64_t(a + b); }
+static int64_t times(uint64_t a, uint64_t b) { return int64_t(a * b); }
+
 LinearExpr LinearExpr::decompose(Value value, unsigned depth) {
   LinearExpr atom;
   atom.terms.push_back({value, 1});
@@ -129,13 +133,13 @@ Value LinearExpr::materialize(OpBuilder &builder, Location loc) const {
 
 LinearExpr LinearExpr::operator+(const LinearExpr &other) const {
   LinearExpr sum = *this;
-  sum.constant += other.constant;
+  sum.constant = plus(constant, other.constant);
   for (const Term &term : other.terms) {
     auto *same = llvm::find_if(
         sum.terms, [&](const Term &own) { return own.atom == term.atom; });
     if (same == sum.terms.end())
       sum.terms.push_back(term);
-    else if ((same->factor += term.factor) == 0)
+    else if ((same->factor = plus(same->factor, term.factor)) == 0)
       sum.terms.erase(same);
   }
   return sum;
@@ -146,12 +150,10 @@ LinearExpr LinearExpr::operator-(const LinearExpr &other) const {
 }
 
 LinearExpr LinearExpr::operator*(int64_t factor) const {
-  if (factor == 0)
-    return 0;
-  LinearExpr product = *this;
-  product.constant *= factor;
-  for (Term &term : product.terms)
-    term.factor *= factor;
+  LinearExpr product = times(constant, factor);
+  for (const Term &term : terms)
+    if (int64_t scaled = times(term.factor, factor))
+      product.terms.push_back({term.atom, scaled});
   return product;
 }
 

@@ -296,21 +296,23 @@ void tileflow::chooseWidths(df::MapOp kernel, Memory memory, bool gpu) {
   (gpu ? chooseForGpu : chooseForCpu)(kernel, memory);
 }
 
+/// Inner maps share the outer indices, and the first one decides their widths.
+/// A later one that widened any of the first `decided` would enlarge its tile.
 static void assignWithin(df::MapOp map, SmallVector<BlockArgument> indices,
-                         ArrayRef<int64_t> widths) {
+                         size_t decided, ArrayRef<int64_t> widths) {
   llvm::append_range(indices, map.getIndices());
   SmallVector<df::MapOp> inner = getOutermostMaps(map);
   for (df::MapOp next : inner)
-    assignWithin(next, indices, widths);
+    assignWithin(next, indices, std::exchange(decided, indices.size()), widths);
   if (!inner.empty())
     return;
-  // Inner maps of different ranks share the outer indices; the first decides.
   int64_t budget = computeProduct(widths);
   for (BlockArgument index : indices)
     budget /= getWidth(index);
   for (auto [index, width] :
-       llvm::zip(llvm::reverse(indices), llvm::reverse(widths)))
-    if (getWidth(index) == 1 && width <= budget) {
+       llvm::zip(llvm::reverse(ArrayRef(indices).drop_front(decided)),
+                 llvm::reverse(widths)))
+    if (width <= budget) {
       setWidth(index, width);
       budget /= width;
     }
@@ -326,5 +328,5 @@ void tileflow::assignWidths(df::MapOp kernel, ArrayRef<int64_t> widths,
                  "the widths were halved down to the " + Twine(kMaxCpuTile) +
                      " elements of a CPU tile");
   resetWidths(kernel);
-  assignWithin(kernel, {}, fitted);
+  assignWithin(kernel, {}, 0, fitted);
 }

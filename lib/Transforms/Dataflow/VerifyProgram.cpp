@@ -19,6 +19,8 @@ using namespace mlir::tileflow;
 static constexpr int64_t kMaxRank = 64;
 /// The analyses take more than linear time in these.
 static constexpr int64_t kMaxIndicesAround = 64, kMaxRegionsAround = 200;
+/// No array is so long, and the analyses can add such numbers safely.
+static constexpr int64_t kMaxNumberBits = 48;
 
 static bool isArray(Type type) {
   auto array = dyn_cast<MemRefType>(type);
@@ -53,13 +55,44 @@ static bool choosesKernelInput(Operation *op) {
          !holds<df::MapOp>(op->getParentOfType<func::FuncOp>());
 }
 
-static LogicalResult verifyRanks(Operation *op, TypeRange types) {
-  for (Type type : types)
-    if (auto array = dyn_cast<MemRefType>(type);
-        array && array.getRank() > kMaxRank)
+static LogicalResult verifyNumbers(Operation *op, ArrayRef<int64_t> numbers) {
+  constexpr int64_t most = int64_t(1) << kMaxNumberBits;
+  for (int64_t number : numbers)
+    if (number < -most || number > most)
+      return op->emitError("a size, a stride or a number in a subscript is at "
+                           "most 2^")
+             << kMaxNumberBits << " in magnitude, not " << number;
+  return success();
+}
+
+static LogicalResult verifyArrays(Operation *op, TypeRange types) {
+  for (Type type : types) {
+    if (!isArray(type))
+      continue;
+    auto array = cast<MemRefType>(type);
+    if (array.getRank() > kMaxRank)
       return op->emitError("an array has at most ")
              << kMaxRank << " dimensions, not " << array.getRank();
+    SmallVector<int64_t> numbers(array.getShape());
+    if (auto layout = dyn_cast<StridedLayoutAttr>(array.getLayout())) {
+      llvm::append_range(numbers, layout.getStrides());
+      numbers.push_back(layout.getOffset());
+    }
+    llvm::erase(numbers, ShapedType::kDynamic);
+    if (failed(verifyNumbers(op, numbers)))
+      return failure();
+  }
   return success();
+}
+
+static LogicalResult verifySubscripts(Operation *op) {
+  SmallVector<int64_t> numbers;
+  if (auto access = dyn_cast<df::AccessOpInterface>(op))
+    access.getMap().walkExprs([&](AffineExpr expr) {
+      if (auto literal = dyn_cast<AffineConstantExpr>(expr))
+        numbers.push_back(literal.getValue());
+    });
+  return verifyNumbers(op, numbers);
 }
 
 static LogicalResult verifyNesting(Operation *op) {
@@ -80,7 +113,8 @@ static LogicalResult verifyNesting(Operation *op) {
 }
 
 static LogicalResult verifyOp(Operation *op) {
-  if (failed(verifyRanks(op, op->getResultTypes())) ||
+  if (failed(verifyArrays(op, op->getResultTypes())) ||
+      failed(verifySubscripts(op)) ||
       (op->getNumRegions() && failed(verifyNesting(op))))
     return failure();
   if (isa<memref::GetGlobalOp>(op))
@@ -110,7 +144,7 @@ static LogicalResult verifyProgram(func::FuncOp program) {
              << df::getUserName(argument) << "' has type " << type
              << ", which is neither a scalar nor a strided array";
   }
-  if (failed(verifyRanks(program, program.getArgumentTypes())))
+  if (failed(verifyArrays(program, program.getArgumentTypes())))
     return failure();
   WalkResult ops = program.getBody().walk<WalkOrder::PreOrder>(
       [](Operation *op) -> WalkResult {

@@ -26,3 +26,20 @@ func.func @already_scheduled(%A: !matrix, %n: index, %x: f32) {
   }
   return
 }
+
+// The second nest would like 16 rows, but the first has used up the tile.
+// CHECK-LABEL: @deep_then_shallow
+// CHECK: df.map (%i) {{.*}} widths [1]
+// CHECK-NEXT: df.map {{.*}} widths [16, 32]
+// CHECK: df.map {{.*}} widths [32]
+func.func @deep_then_shallow(%A: memref<?x?x?xf32>, %B: memref<?x?xf32>, %n: index, %x: f32) {
+  df.map (%i) in (%n) {
+    df.map (%j, %k) in (%n, %n) {
+      df.write %x, %A[%i, %j, %k] : memref<?x?x?xf32>
+    }
+    df.map (%j) in (%n) {
+      df.write %x, %B[%i, %j] : memref<?x?xf32>
+    }
+  }
+  return
+}

@@ -58,6 +58,16 @@ def test_rank():
         build(of_rank(65))
 
 
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [("[0]", "[{}]"), ("[0]", "[-{}]"), ("1x", "{}x"), ("f32>", "f32, strided<[{}]>>")],
+)
+def test_numbers(old, new):
+    build(of_rank(1).replace(old, new.format(2**48)))
+    with pytest.raises(tileflow.CompileError, match=r"deep.mlir:\d+.*at most 2\^48"):
+        build(of_rank(1).replace(old, new.format(2**48 + 1)))
+
+
 def test_brackets_do_not_exhaust_the_stack():
     with pytest.raises(tileflow.CompileError, match="brackets are nested more than 512 deep"):
         build(nested("scf.if %go {", 100_000))
