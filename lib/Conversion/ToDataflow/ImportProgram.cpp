@@ -6,6 +6,7 @@
 #include "mlir/Dialect/Bufferization/Transforms/Passes.h"
 #include "mlir/Dialect/Linalg/Passes.h"
 #include "mlir/IR/Matchers.h"
+#include "mlir/Interfaces/ShapedOpInterfaces.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Transforms/Passes.h"
 
@@ -122,6 +123,19 @@ static LogicalResult refuseViews(ModuleOp module) {
   return failure(result.wasInterrupted());
 }
 
+/// Upstream's verifiers allow one, but its folders read out of bounds.
+static LogicalResult refuseMissingDimensions(ModuleOp module) {
+  WalkResult result = module.walk([](ShapedDimOpInterface op) -> WalkResult {
+    auto type = cast<ShapedType>(op.getShapedValue().getType());
+    std::optional<int64_t> dim = getConstantIntValue(op.getDimension());
+    if (!dim || !type.hasRank() || (*dim >= 0 && *dim < type.getRank()))
+      return success();
+    return op->emitOpError("asks for dimension ")
+           << *dim << " of an array that has " << type.getRank();
+  });
+  return failure(result.wasInterrupted());
+}
+
 static void addPreparation(OpPassManager &passes) {
   passes.addPass(createInlinerPass());
   passes.addPass(createSymbolDCEPass());
@@ -155,6 +169,8 @@ struct ImportProgram : tileflow::impl::ImportProgramPassBase<ImportProgram> {
 
   void runOnOperation() override {
     ModuleOp module = getOperation();
+    if (failed(refuseMissingDimensions(module)))
+      return signalPassFailure();
     if (!holdsForeignProgram(module))
       return markAllAnalysesPreserved();
     auto run = [&](void (*add)(OpPassManager &)) {

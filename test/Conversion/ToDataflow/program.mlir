@@ -31,3 +31,13 @@ func.func @sized_by_data(%count: memref<index>) -> memref<?xf32> {
   // expected-error @+1 {{returns an array whose shape depends on data}}
   return %a : memref<?xf32>
 }
+
+// -----
+
+func.func @no_such_dimension(%x: tensor<?xf32>) -> tensor<?xf32> {
+  %dim = arith.constant -2147483648 : index
+  // expected-error @+1 {{asks for dimension -2147483648 of an array that has 1}}
+  %n = tensor.dim %x, %dim : tensor<?xf32>
+  %y = tensor.empty(%n) : tensor<?xf32>
+  return %y : tensor<?xf32>
+}

@@ -5,6 +5,7 @@ are small whole numbers, so the run watches every result, and gives up at one th
 """
 
 import ast
+import copy
 import functools
 from collections.abc import Callable
 from typing import Any
@@ -90,6 +91,13 @@ class _Watcher(ast.NodeTransformer):
             node.slice = self.visit(node.slice)
         return node
 
+    def visit_Assign(self, node: ast.Assign) -> ast.stmt:
+        """NumPy forgets to copy a vector that overlaps its destination with another stride."""
+        self.generic_visit(node)
+        if isinstance(node.targets[0], ast.Subscript):
+            node.value = _call("copy", node.value)
+        return node
+
     def visit_AugAssign(self, node: ast.AugAssign) -> list[ast.stmt]:
         [check] = ast.parse(f"watch({ast.unparse(node.target)})").body
         return [self.generic_visit(node), check]
@@ -103,7 +111,7 @@ def _watched(program: Program) -> Any:
 
 def function(program: Program, case: Case) -> Callable[..., None]:
     """The program, with numbers for its symbols."""
-    names = {"np": np, "dace": dace, "bfloat16": ml_dtypes.bfloat16, **case.sizes}
+    names = {"np": np, "dace": dace, "bfloat16": ml_dtypes.bfloat16, "copy": copy.copy, **case.sizes}
     names |= {"watch": _watch, "watch_sum": _watch_sum, "require": _require, "matmul": np.matmul}
     exec(_watched(program), names)
     return np.errstate(all="ignore")(names["generated"])

@@ -51,6 +51,11 @@ def test_a_case_that_could_round_is_left_out(size, outcome):
     assert verdict.counts[outcome] == 1
 
 
+def test_a_row_is_read_before_a_column_of_its_array_is_written(target):
+    source = "def generated(a: dace.int32[N + 2, N]):\n    a[2::2, 4] = a[4, ::2]"
+    comparison.check(target, Program(source, "operators"), Case({"N": 5}))
+
+
 def test_a_refusal_is_no_failure():
     source = "def generated(a: dace.float32[N]):\n    a[:] = np.cumsum(a)"
     verdict = comparison.judge("cpu", Program(source, "dace"), [])
