@@ -15,11 +15,12 @@ endif()
 set(CMAKE_CXX_FLAGS_RELEASE "-O1")
 add_compile_options(-Wall -Wextra -Wno-unused-parameter -Wno-deprecated-declarations -ffunction-sections -fdata-sections)
 
+# The locale is ignored because Python sets one, if there is none, for pip's builds.
 find_program(TILEFLOW_CCACHE ccache)
 if(TILEFLOW_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   set(CMAKE_CXX_COMPILER_LAUNCHER ${CMAKE_COMMAND} -E env
       CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1
-      CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
+      CCACHE_SLOPPINESS=locale,pch_defines,time_macros,include_file_mtime,include_file_ctime
       ${TILEFLOW_CCACHE})
 endif()
 
