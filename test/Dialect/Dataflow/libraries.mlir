@@ -83,3 +83,12 @@ func.func @same_array() {
   df.solve %T, %T status %S : memref<4x4xf32>, memref<4x4xf32>, memref<i32>
   return
 }
+
+// -----
+
+!m = memref<?x?xf32>
+func.func @huge_batch(%A: !m, %C: !m, %x: f32) {
+  // expected-error @+1 {{after 9223372036854775807 of batch}}
+  %done = df.gemm %A, %A into %C batch 9223372036854775807 alpha(%x) beta(%x) : (f32), (f32), !m, !m, !m
+  return
+}

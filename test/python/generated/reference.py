@@ -111,7 +111,13 @@ def _watched(program: Program) -> Any:
 
 def function(program: Program, case: Case) -> Callable[..., None]:
     """The program, with numbers for its symbols."""
-    names = {"np": np, "dace": dace, "bfloat16": ml_dtypes.bfloat16, "copy": copy.copy, **case.sizes}
+    names = {
+        "np": np,
+        "dace": dace,
+        "bfloat16": ml_dtypes.bfloat16,
+        "copy": copy.copy,
+        **case.sizes,
+    }
     names |= {"watch": _watch, "watch_sum": _watch_sum, "require": _require, "matmul": np.matmul}
     exec(_watched(program), names)
     return np.errstate(all="ignore")(names["generated"])
