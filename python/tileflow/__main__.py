@@ -25,7 +25,7 @@ from tileflow import (
 from tileflow.options import FORMS, TARGETS
 from tileflow.program import STAGES
 
-_FILE = "a .sdfg, .sdfgz or .mlir file"
+_FILE = "a .sdfg, .sdfgz, .mlir or .mlirbc file"
 
 
 def _describe_gpus() -> str:

@@ -267,7 +267,7 @@ def compile(
     """Compile an array program.
 
     Args:
-        source: A `@dace.program`, an SDFG, or the path of a .sdfg, .sdfgz or .mlir file.
+        source: A `@dace.program`, an SDFG, or the path of a .sdfg, .sdfgz, .mlir or .mlirbc file.
         target: "cuda", "cpu" or "sim". By default TILEFLOW_TARGET, else wherever the arrays of
             each call live. With "numpy", "cupy" or "cutile" a call runs the module that
             `tileflow.emit` writes.

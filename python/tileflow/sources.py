@@ -16,7 +16,7 @@ from tileflow import translations
 from tileflow.compiler import Source
 from tileflow.errors import ArgumentError, CompileError
 
-_SOURCES = "a @dace.program, an SDFG, or the path of a .sdfg, .sdfgz or .mlir file"
+_SOURCES = "a @dace.program, an SDFG, or the path of a .sdfg, .sdfgz, .mlir or .mlirbc file"
 _ADVICE = {
     ".py": "; save one with `program.to_sdfg().save(path)`",
     **dict.fromkeys((".bz2", ".gz", ".xz", ".zip", ".zst"), "; decompress it first"),

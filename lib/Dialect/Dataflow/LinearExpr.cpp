@@ -11,9 +11,6 @@ using namespace mlir::tileflow;
 /// Bounds the work on a value whose operands are shared many times over.
 static constexpr unsigned kMaxDepth = 16;
 
-/// Larger constants stay atoms, so that sums of them cannot overflow.
-static constexpr int64_t kMaxConstant = int64_t(1) << 48;
-
 static bool isModest(const LinearExpr &expr, int64_t limit) {
   auto fits = [&](int64_t x) { return -limit <= x && x <= limit; };
   return fits(expr.getConstant()) &&
@@ -32,7 +29,7 @@ LinearExpr LinearExpr::decompose(Value value, unsigned depth) {
   if (!op || depth == kMaxDepth)
     return atom;
   if (std::optional<int64_t> constant = getConstantIntValue(value))
-    return isModest(*constant, kMaxConstant) ? LinearExpr(*constant) : atom;
+    return isModest(*constant, kMaxIndex) ? LinearExpr(*constant) : atom;
   if (isa<arith::IndexCastOp>(op) && isWideInteger(op->getOperand(0).getType()))
     return decompose(op->getOperand(0), depth + 1);
   if (!isa<arith::AddIOp, arith::SubIOp, arith::MulIOp>(op))
@@ -46,10 +43,10 @@ LinearExpr LinearExpr::decompose(Value value, unsigned depth) {
     return lhs - rhs;
   if (lhs.isConstant())
     std::swap(lhs, rhs);
-  if (!rhs.isConstant() || !isModest(rhs, kMaxConstant))
+  if (!rhs.isConstant() || !isModest(rhs, kMaxIndex))
     return atom;
   int64_t factor = rhs.constant;
-  return isModest(lhs, kMaxConstant / std::max<int64_t>(std::abs(factor), 1))
+  return isModest(lhs, kMaxIndex / std::max<int64_t>(std::abs(factor), 1))
              ? lhs * factor
              : atom;
 }

@@ -1,6 +1,7 @@
 //===- VerifyProgram.cpp - Refuse what cannot be compiled -----------------===//
 
 #include "Rewriting.h"
+#include "TileFlow/Dialect/Dataflow/LinearExpr.h"
 
 #include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
@@ -19,8 +20,6 @@ using namespace mlir::tileflow;
 static constexpr int64_t kMaxRank = 64;
 /// The analyses take more than linear time in these.
 static constexpr int64_t kMaxIndicesAround = 64, kMaxRegionsAround = 200;
-/// No array is so long, and the analyses can add such numbers safely.
-static constexpr int64_t kMaxNumberBits = 48;
 
 static bool isArray(Type type) {
   auto array = dyn_cast<MemRefType>(type);
@@ -56,12 +55,11 @@ static bool choosesKernelInput(Operation *op) {
 }
 
 static LogicalResult verifyNumbers(Operation *op, ArrayRef<int64_t> numbers) {
-  constexpr int64_t most = int64_t(1) << kMaxNumberBits;
   for (int64_t number : numbers)
-    if (number < -most || number > most)
+    if (number < -kMaxIndex || number > kMaxIndex)
       return op->emitError("a size, a stride or a number in a subscript is at "
                            "most 2^")
-             << kMaxNumberBits << " in magnitude, not " << number;
+             << kMaxIndexBits << " in magnitude, not " << number;
   return success();
 }
 

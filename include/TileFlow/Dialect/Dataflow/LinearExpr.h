@@ -7,6 +7,10 @@
 
 namespace mlir::tileflow {
 
+/// No array is this long, and sums of numbers up to it cannot overflow. In a
+/// `LinearExpr`, a larger constant stays an atom.
+constexpr int64_t kMaxIndexBits = 48, kMaxIndex = int64_t(1) << kMaxIndexBits;
+
 /// A constant plus multiples of atoms. An atom is a 64-bit integer value that
 /// is not itself a sum, difference, constant multiple or cast of others. Two
 /// sizes or subscripts that were computed differently compare equal here.
