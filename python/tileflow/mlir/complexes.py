@@ -68,7 +68,12 @@ def _divide(a: Value, b: Value) -> Value:
 
 
 def _reciprocal(z: Value) -> Value:
-    return z.eq(0).select(_each(z, lambda x: x.like(math.nan)), _divide(z.like(1), z))
+    return _divide(z.like(1), z)
+
+
+def _invert_power(z: Value) -> Value:
+    """To NumPy a negative power of zero is NaN in both parts, unlike a quotient."""
+    return z.eq(0).select(_each(z, lambda x: x.like(math.nan)), _reciprocal(z))
 
 
 def _sign(z: Value) -> Value:
@@ -164,6 +169,8 @@ def power(base: Value, exponent: Value) -> Value:
     known = exponent.constant
     if known == 0.5:
         return _sqrt(base)
+    if known == -1:
+        return _reciprocal(base)
     if known is None:
         count = exponent.real
         is_whole = exponent.imag.eq(0) & count.eq(count.apply("math.trunc"))
@@ -180,7 +187,7 @@ def power(base: Value, exponent: Value) -> Value:
     product = base
     for bit in f"{abs(int(known)):b}"[1:]:
         product = product * product if bit == "0" else product * product * base
-    return _reciprocal(product) if known < 0 else product
+    return _invert_power(product) if known < 0 else product
 
 
 def _whole_power(base: Value, count: Value) -> Value:
@@ -190,7 +197,7 @@ def _whole_power(base: Value, count: Value) -> Value:
         # A product with 1 would turn an infinite part into NaN.
         grown = (bits & (1 << place) - 1).eq(0).select(base, product * base)
         product, base = (bits & 1 << place).ne(0).select(grown, product), base * base
-    return (count < 0).select(_reciprocal(product), product)
+    return (count < 0).select(_invert_power(product), product)
 
 
 def _general_power(base: Value, exponent: Value) -> Value:

@@ -25,6 +25,8 @@ ORDINARY = [
     *calls("sign square reciprocal exp2 expm1 log2 log10 log1p", "x"),
     "np.float_power(x, y)",
 ]
+# What these mean since NumPy 2.6. Before, they were NaN in both parts at zero.
+QUOTIENTS = {"x ** -1": "1 / x", "np.reciprocal(x)": "1 / x"}
 
 
 def grid(dtype, parts):
@@ -45,7 +47,7 @@ def pairs(left, right):
 
 
 def compare(expressions, x, y, target, ulps):
-    expected = [reference(expression, x, y) for expression in expressions]
+    expected = [reference(QUOTIENTS.get(code, code), x, y) for code in expressions]
     found = evaluate(expressions, x, y, [values.dtype.type for values in expected], target)
     for expression, actual, wanted in zip(expressions, found, expected, strict=True):
         tolerance = np.zeros(len(x))
@@ -96,6 +98,17 @@ def test_promotion_beside_real_numbers(other, target):
         wanted = reference(expression, x + 2**-10, y)
         np.testing.assert_allclose(actual.real, wanted.real, rtol=1e-15, err_msg=expression)
         np.testing.assert_allclose(actual.imag, wanted.imag, rtol=1e-15, err_msg=expression)
+
+
+@dace.program
+def inverses(z: dace.complex128[N]):
+    return z**-1, np.reciprocal(z), z**-2
+
+
+def test_inverses_of_zero(target):
+    found = np.concatenate(tileflow.compile(inverses, target)(np.zeros(1, complex)))
+    np.testing.assert_array_equal(found.real, [np.inf, np.inf, np.nan])
+    assert np.isnan(found.imag).all()
 
 
 @dace.program
