@@ -9,28 +9,37 @@
 using namespace mlir;
 
 static constexpr size_t kMaxSourceMebibytes = 256;
-/// The parser calls itself for each open bracket.
-static constexpr int64_t kMaxOpenBrackets = 512;
+/// The parser calls itself for each open bracket, and for each operator of an
+/// affine expression.
+static constexpr int64_t kMaxDepth = 512;
 
-/// Where too many brackets are open, outside strings and comments.
-static std::optional<size_t> findDeepBracket(StringRef text) {
-  int64_t open = 0;
+/// Refuses text that nests too deeply, outside strings and comments.
+static llvm::Error checkDepth(StringRef text, StringRef name) {
+  int64_t open = 0, operators = 0;
   for (size_t at = 0; at < text.size(); ++at) {
+    StringRef rest = text.substr(at);
     if (text[at] == '"') {
       while (++at < text.size() && text[at] != '"' && text[at] != '\n')
         at += text[at] == '\\';
-    } else if (text.substr(at).starts_with("//")) {
+    } else if (rest.starts_with("//")) {
       at = std::min(text.find_first_of("\r\n", at), text.size());
-    } else if (llvm::is_contained({"->", "<=", ">="}, text.substr(at, 2))) {
+    } else if (llvm::is_contained({"->", "<=", ">="}, rest.take_front(2))) {
       ++at;
-    } else if (StringRef(")]}>").contains(text[at])) {
-      open = std::max<int64_t>(open - 1, 0);
-    } else if (StringRef("([{<").contains(text[at]) &&
-               ++open > kMaxOpenBrackets) {
-      return at;
+    } else {
+      open += StringRef("([{<").contains(text[at]);
+      open -= open && StringRef(")]}>").contains(text[at]);
+      operators += StringRef("+-*").contains(text[at]) ||
+                   rest.starts_with("div") || rest.starts_with("mod");
+      if (StringRef(",:={}").contains(text[at]))
+        operators = 0;
     }
+    if (std::max(open, operators) > kMaxDepth)
+      return llvm::createStringError(
+          name + ":" + Twine(text.take_front(at).count('\n') + 1) +
+          (open > kMaxDepth ? ": brackets" : ": operators") +
+          " are nested more than " + Twine(kMaxDepth) + " deep");
   }
-  return std::nullopt;
+  return llvm::Error::success();
 }
 
 llvm::Expected<StringRef> tileflow::admitSource(StringRef contents,
@@ -41,10 +50,8 @@ llvm::Expected<StringRef> tileflow::admitSource(StringRef contents,
   if (isBytecode(llvm::MemoryBufferRef(contents, name)))
     return contents;
   contents.consume_front("\xEF\xBB\xBF");
-  if (std::optional<size_t> at = findDeepBracket(contents))
-    return llvm::createStringError(
-        name + ":" + Twine(contents.take_front(*at).count('\n') + 1) +
-        ": brackets are nested more than " + Twine(kMaxOpenBrackets) + " deep");
+  if (llvm::Error error = checkDepth(contents, name))
+    return error;
   return contents;
 }
 

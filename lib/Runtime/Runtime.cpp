@@ -19,6 +19,8 @@ Status tileflow::runtime::fail(Status status, std::string message) {
   return status;
 }
 
+int32_t tileflow_runtime_version() { return TILEFLOW_RUNTIME_VERSION; }
+
 const char *tileflow_last_error() { return lastError.c_str(); }
 
 int32_t tileflow_run(TileFlowProgram program, int32_t target, int32_t device,

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tileflow import arrays, overlap, scalars
-from tileflow.errors import ArgumentError
+from tileflow.errors import ArgumentError, ExecutionError
 from tileflow.manifest import Manifest, Parameter
 from tileflow.runtime import Stream
 from tileflow.shapes import Shapes, match
@@ -139,4 +139,8 @@ class Binding(Shapes):
                 self.arrays.get(model), self.evaluate(result), result.dtype
             )
             self.allocators[result.name] = allocate
-            self._add_array(result, allocate())
+            try:
+                array = allocate()
+            except (MemoryError, ValueError) as error:
+                raise ExecutionError(f"no memory for the result '{result.name}': {error}") from None
+            self._add_array(result, array)

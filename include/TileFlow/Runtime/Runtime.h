@@ -11,6 +11,10 @@
 
 #include <stdint.h>
 
+/// Grows when the interface is added to. A runtime serves code that was built
+/// for its version or an earlier one.
+#define TILEFLOW_RUNTIME_VERSION 1
+
 #define TILEFLOW_API __attribute__((visibility("default")))
 
 #ifdef __cplusplus
@@ -101,6 +105,9 @@ TILEFLOW_API void tileflow_set_poll(int32_t (*poll)(void));
 TILEFLOW_API int32_t tileflow_time_packed(const int64_t *slots,
                                           void (*report)(const char *kernel,
                                                          double seconds));
+
+/// The TILEFLOW_RUNTIME_VERSION of the library that is loaded.
+TILEFLOW_API int32_t tileflow_runtime_version(void);
 
 /// The message of this thread's last failure, valid until its next.
 TILEFLOW_API const char *tileflow_last_error(void);

@@ -54,6 +54,9 @@ def InlineTaskletsPass : ProgramPass<"df-inline-tasklets"> {
 
 def FoldConditionsPass : ProgramPass<"df-fold-conditions"> {
   let summary = "Fold the comparisons of indices that their ranges decide";
+  let description = [{
+    A difference of indices whose terms cancel becomes a constant too.
+  }];
 }
 
 def SplitLiveRangesPass : ProgramPass<"df-split-live-ranges"> {

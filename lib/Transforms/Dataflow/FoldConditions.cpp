@@ -13,6 +13,18 @@ using namespace mlir::tileflow;
 namespace {
 struct FoldConditions : tileflow::impl::FoldConditionsPassBase<FoldConditions> {
   void runOnOperation() override {
+    // Such as the trips of a loop from `n - 1` down to `n - 2`.
+    getOperation().walk([](arith::SubIOp difference) {
+      if (!difference.getType().isIndex())
+        return;
+      LinearExpr value(difference.getResult());
+      if (!value.isConstant())
+        return;
+      OpBuilder builder(difference);
+      difference.replaceAllUsesWith(
+          value.materialize(builder, difference.getLoc()));
+      difference.erase();
+    });
     getOperation().walk([](arith::CmpIOp compare) {
       std::optional<LinearExpr> margin = getMargin(compare);
       if (!margin)

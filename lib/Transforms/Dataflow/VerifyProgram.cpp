@@ -110,11 +110,29 @@ static LogicalResult verifyNesting(Operation *op) {
   return success();
 }
 
+/// Upstream's verifier skips a launch that is in a branch or a loop.
+static LogicalResult verifyLaunch(gpu::LaunchFuncOp launch) {
+  auto kernel = SymbolTable::lookupNearestSymbolFrom<gpu::GPUFuncOp>(
+      launch, launch.getKernel());
+  if (!kernel || !kernel.isKernel() ||
+      launch.getKernel().getNestedReferences().size() != 1 ||
+      !isa<gpu::GPUModuleOp>(kernel->getParentOp()))
+    return launch.emitError("there is no kernel ") << launch.getKernel();
+  auto given = launch.getKernelOperands().getTypes();
+  if (!llvm::equal(given, kernel.getArgumentTypes()))
+    return launch.emitError("the kernel ")
+           << launch.getKernel() << " takes (" << kernel.getArgumentTypes()
+           << "), but is given (" << given << ")";
+  return success();
+}
+
 static LogicalResult verifyOp(Operation *op) {
   if (failed(verifyArrays(op, op->getResultTypes())) ||
       failed(verifySubscripts(op)) ||
       (op->getNumRegions() && failed(verifyNesting(op))))
     return failure();
+  if (auto launch = dyn_cast<gpu::LaunchFuncOp>(op))
+    return verifyLaunch(launch);
   if (isa<memref::GetGlobalOp>(op))
     return op->emitError("an array that is global, or a large constant, is not "
                          "supported; pass it as an argument");

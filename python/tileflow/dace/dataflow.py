@@ -24,7 +24,7 @@ from tileflow.dace.tasklets import translate_tasklet
 from tileflow.mlir import control, reductions, views
 from tileflow.mlir.arrays import Array, Position, apart_from, transient
 from tileflow.mlir.builder import Scalar, Value
-from tileflow.mlir.index import Index
+from tileflow.mlir.index import ZERO, Index
 from tileflow.mlir.types import INDEX
 
 # The parameters of the maps that DaCe makes from array expressions.
@@ -181,7 +181,9 @@ class Dataflow:
                 in_slice = extent.start.from_data or bool(_GENERATED_PARAMETER.fullmatch(name))
                 index = b.value(INDEX, name.lstrip("_"), in_slice=in_slice)
                 domain.append((index, extent.size))
-                pending[name] = extent.start + extent.step * Index.of(index)
+                # DaCe maps over an axis that an index has removed too, and that index may wrap.
+                step = ZERO if extent.size == 1 else extent.step
+                pending[name] = extent.start + step * Index.of(index)
             open_map()
             yield
 

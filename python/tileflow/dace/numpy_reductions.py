@@ -13,7 +13,7 @@ import numpy
 from dace.frontend.common.op_repository import Replacements
 from dace.frontend.python.newast import ProgramVisitor
 
-from tileflow.dace.broadcasting import Shape, elementwise, new_state
+from tileflow.dace.building import Shape, elementwise, new_state
 from tileflow.mlir.types import BFLOAT16
 
 type _Replacement = Callable[..., str]

@@ -78,6 +78,12 @@ def viewed(state: SDFGState, view: nodes.AccessNode) -> tuple[Edge, nodes.Access
     return edge, path[0].src if edge.dst is view else path[-1].dst
 
 
+def written(state: SDFGState) -> set[str]:
+    """The arrays that a state writes, directly or through views."""
+    targets = (node for node in state.data_nodes() if state.in_degree(node))
+    return {node.data for node in targets if not is_view(state, node)}
+
+
 def schedule(outline: Outline, members: Sequence[nodes.Node]) -> list[Step]:
     """Orders by the edges, then so that old values are read in time, then as the source does."""
     state = outline.state

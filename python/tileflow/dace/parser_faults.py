@@ -4,27 +4,32 @@ from __future__ import annotations
 
 import ast
 import itertools
+import re
 import threading
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import dace
 from dace import data, subsets, symbolic
 from dace.frontend.common.op_repository import Replacements
-from dace.frontend.python.newast import ProgramVisitor
+from dace.frontend.python.newast import ProgramVisitor, _add_transient_data
+from dace.frontend.python.parser import DaceProgram
 from dace.frontend.python.preprocessing import ModuloConverter
 from sympy.printing.str import StrPrinter
 
-from tileflow.dace import versions
-from tileflow.dace.broadcasting import elementwise
+from tileflow.dace import map_bodies, python_numbers, rewrites, versions
+from tileflow.dace.building import add_view, elementwise
 
 type _Operand = Any  # A name, a number, or a name with a subset.
 
 _add_transient_like = dace.SDFG.add_temp_transient_like
 _add_assignment = ProgramVisitor._add_assignment
 _add_update = ProgramVisitor._add_aug_assignment
+_parse_function = ProgramVisitor.parse_program
+_qualified_name = DaceProgram.name
+_target_name = ProgramVisitor.get_target_name
 _parse_subscripts = ProgramVisitor._parse_subscript_slice
 _add_read_slice = ProgramVisitor._add_read_slice
 #: By parser, and by name and expression, the shapes that NumPy gives to slices.
@@ -32,13 +37,15 @@ _slice_shapes: WeakKeyDictionary[ProgramVisitor, dict[object, list[Any]]] = Weak
 _lock = threading.RLock()
 
 
-@contextmanager
-def avoided() -> Iterator[None]:
-    """DaCe has no hooks for these, so its methods are replaced for the time of a parse."""
-    methods: list[tuple[type, str, object]] = [
+def avoided[T](parse: Callable[[], T]) -> T:
+    """DaCe has no hooks for these, so its methods are replaced while `parse` runs."""
+    methods: list[tuple[object, str, object]] = [
         (dace.SDFG, "add_temp_transient_like", _array_like),
         # It writes `(a + b) % b` for `a % b`, which rounds or overflows.
         (ModuloConverter, "visit_BinOp", ast.NodeTransformer.generic_visit),
+        # It refuses names with letters beyond ASCII, and a module whose name has a space.
+        (dace.dtypes, "namere", re.compile(r"[^\W\d]\w*$")),
+        (DaceProgram, "name", property(_program_name)),
         # It keeps 15 digits of a number in an expression of symbols.
         (StrPrinter, "_print_Float", lambda _, number: repr(float(number))),
     ]
@@ -51,25 +58,25 @@ def avoided() -> Iterator[None]:
             _replace(restore, owner, name, method)
         symbolic.symstr.cache_clear()
         restore.callback(symbolic.symstr.cache_clear)
-        if not versions.IS_DACE_1:
-            _add_numpy_rules(restore)
-        yield
+        return parse() if versions.IS_DACE_1 else _with_numpy_rules(restore, parse)
 
 
-def _add_numpy_rules(restore: ExitStack) -> None:
+def _with_numpy_rules[T](restore: ExitStack, parse: Callable[[], T]) -> T:
     """These import modules that DaCe 1 lacks."""
     from dace.frontend.python import newast
     from dace.frontend.python.replacements import array_creation, operators, ufunc
 
-    from tileflow.dace import numpy_reductions, promotion, simplification
+    from tileflow.dace import assignments, numpy_reductions, promotion, simplification
 
-    for owner, name, replacement in simplification.replacements():
+    for owner, name, replacement in (*map_bodies.replacements(), *simplification.replacements()):
         _replace(restore, owner, name, replacement)
     for module in (array_creation, newast, operators, ufunc):
         _replace(restore, module, "sym_type", promotion.symbolic_type)
     _replace(restore, operators, "result_type", promotion.result_type)
-    _replace(restore, ProgramVisitor, "parse_program", promotion.parse_program)
-    _replace(restore, ProgramVisitor, "visit", promotion.visit)
+    _replace(restore, ProgramVisitor, "parse_program", _parse_program)
+    _replace(restore, ProgramVisitor, "visit", assignments.visit)
+    _replace(restore, ProgramVisitor, "get_target_name", _unused_name)
+    _replace(restore, newast, "_add_transient_data", _add_data_like)
     _replace(restore, ProgramVisitor, "_parse_subscript_slice", _subscripts)
     _replace(restore, ProgramVisitor, "_add_read_slice", _read_slice)
     for name, function in {**numpy_reductions.FUNCTIONS, "where": promotion.where}.items():
@@ -77,6 +84,9 @@ def _add_numpy_rules(restore: ExitStack) -> None:
     for name, method in numpy_reductions.METHODS.items():
         for kind in ("Array", "View"):
             _register(restore, Replacements._method_rep, (kind, name), method)
+    variables = assignments.Variables()
+    _replace(restore, ProgramVisitor, "_visit_assign", variables.as_method())
+    return variables.settle(parse)
 
 
 def _replace(restore: ExitStack, owner: object, name: str, method: object) -> None:
@@ -97,9 +107,45 @@ def _register[K](restore: ExitStack, registry: dict[K, Any], key: K, function: o
 
 def _array_like(sdfg: dace.SDFG, like: data.Data, *args: Any, **kwargs: Any) -> Any:
     """DaCe makes the result of `flip(view)` a view of nothing, and may drop it as dead code."""
-    if isinstance(like, data.ArrayView):
-        like = data.Array(like.dtype, like.shape, storage=like.storage, debuginfo=like.debuginfo)
-    return _add_transient_like(sdfg, like, *args, **kwargs)
+    return _add_transient_like(sdfg, _as_array(like), *args, **kwargs)
+
+
+def _add_data_like(visitor: ProgramVisitor, sdfg: dace.SDFG, like: data.Data, *args: Any) -> Any:
+    """DaCe refuses `A[i].copy()`."""
+    return _add_transient_data(visitor, sdfg, _as_array(like), *args)
+
+
+def _as_array(like: data.Data) -> data.Data:
+    if not isinstance(like, data.ArrayView):
+        return like
+    return data.Array(like.dtype, like.shape, storage=like.storage, debuginfo=like.debuginfo)
+
+
+def _parse_program(visitor: ProgramVisitor, program: ast.AST, *args: Any, **kwargs: Any) -> Any:
+    """Parses a function, or the body of a map."""
+    from tileflow.dace import assignments
+
+    if isinstance(program, ast.FunctionDef) and not visitor.nested:
+        rewrites.rewrite(program)
+        assignments.mark(program)
+    if isinstance(program, ast.FunctionDef):
+        # DaCe makes a float64 of `eps = 1e-5` or `math.sqrt(N)`, so such operands get a mark.
+        python_numbers.mark_operands(program, visitor.globals)
+    parsed = _parse_function(visitor, program, *args, **kwargs)
+    map_bodies.add_outputs(visitor)
+    return parsed
+
+
+def _program_name(program: DaceProgram) -> str:
+    return re.sub(r"\W|^(?=\d)", "_", _qualified_name.__get__(program))
+
+
+def _unused_name(visitor: ProgramVisitor, *args: Any, **kwargs: Any) -> str:
+    """DaCe names the value in `m = x / 2` after `m`, and may then refuse it as defined twice."""
+    name = str(_target_name(visitor, *args, **kwargs))
+    return (
+        f"{name}_value" if name in visitor.variables and name not in visitor.sdfg.arrays else name
+    )
 
 
 def _subscripts(visitor: ProgramVisitor, node: ast.AST, *args: Any, **kwargs: Any) -> Any:
@@ -167,6 +213,9 @@ def _update(
     *indices: Any,
 ) -> None:
     """DaCe drops the step of `A[::2] += B`, so the update goes through a view."""
+    if map_bodies.may_conflict(visitor, *_parts(written)):
+        _assign(visitor, node, written, operand, op, mask, *indices)
+        return
     if _rank(visitor, operand) and not any(indices):
         operand = _broadcast(visitor, node, operand, written)
         read, written = _without_steps(visitor, read), _without_steps(visitor, written)
@@ -211,8 +260,12 @@ def _broadcast(
     return elementwise(visitor, "{}", array.dtype, long, (operand, axes))
 
 
+def _parts(operand: _Operand) -> tuple[Any, subsets.Range | None]:
+    return operand if isinstance(operand, tuple) else (operand, None)
+
+
 def _shape(visitor: ProgramVisitor, operand: _Operand) -> list[Any]:
-    name, subset = operand if isinstance(operand, tuple) else (operand, None)
+    name, subset = _parts(operand)
     if not isinstance(name, str) or name not in visitor.sdfg.arrays:
         return []
     return list(visitor.sdfg.arrays[name].shape if subset is None else subset.size())
@@ -224,14 +277,7 @@ def _rank(visitor: ProgramVisitor, operand: _Operand) -> int:
 
 
 def _without_steps(visitor: ProgramVisitor, target: _Operand) -> _Operand:
-    name, subset = target if isinstance(target, tuple) else (target, None)
+    name, subset = _parts(target)
     if not isinstance(subset, subsets.Range) or all(step == 1 for _, _, step in subset.ranges):
         return target
-    base = visitor.sdfg.arrays[name]
-    strides = [s * step for s, (_, _, step) in zip(base.strides, subset.ranges, strict=True)]
-    view, descriptor = visitor.sdfg.add_view(
-        name, subset.size(), base.dtype, base.storage, strides=strides, find_new_name=True
-    )
-    whole = subsets.Range.from_array(descriptor)
-    visitor.views[view] = name, dace.Memlet(data=name, subset=subset, other_subset=whole)
-    return view, subsets.Range.from_array(descriptor)
+    return add_view(visitor, name, subset, range(len(subset)))

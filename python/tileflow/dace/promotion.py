@@ -18,7 +18,6 @@ from tileflow.dace.symbolic import operation
 
 _result_type = operators.result_type
 _where = filtering._array_array_where
-_parse_program = ProgramVisitor.parse_program
 _visit = ProgramVisitor.visit
 # By identity: a copy of a descriptor is another variable.
 _python_numbers: WeakValueDictionary[int, data.Data] = WeakValueDictionary()
@@ -121,15 +120,8 @@ def where(
     return _where(visitor, sdfg, state, condition, *choices)
 
 
-def parse_program(visitor: ProgramVisitor, program: ast.AST, *args: Any, **kwargs: Any) -> Any:
-    """DaCe makes a float64 of `eps = 1e-5` or `math.sqrt(N)`, so such operands get a mark."""
-    if isinstance(program, ast.FunctionDef):
-        python_numbers.mark_operands(program, visitor.globals)
-    return _parse_program(visitor, program, *args, **kwargs)
-
-
 def visit(visitor: ProgramVisitor, node: ast.AST) -> Any:
-    """Passes the mark on to the data that DaCe makes of an operand."""
+    """Passes the mark of a Python number on to the data that DaCe makes of an operand."""
     result = _visit(visitor, node)
     if python_numbers.is_marked(node):
         for name in result if isinstance(result, list) else [result]:

@@ -2,28 +2,78 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+import itertools
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
 
-from dace import subsets
-from dace.transformation.dataflow import redundant_array
-from dace.transformation.passes import lift_trivial_if
+from dace import SDFG
+from dace.sdfg.state import ReturnBlock, SDFGState
+from dace.transformation.interstate import InlineMultistateSDFG, StateFusion
+from dace.transformation.passes.array_elimination import ArrayElimination
+from dace.transformation.passes.constant_propagation import ConstantPropagation
+from dace.transformation.passes.lift_trivial_if import LiftTrivialIf
+
+from tileflow.dace.ordering import written
+
+_can_fuse = StateFusion.can_be_applied
+_can_inline = InlineMultistateSDFG.can_be_applied
+_collect_constants = ConstantPropagation._collect_constants_for_region
 
 
 def replacements() -> Iterator[tuple[object, str, object]]:
     """Each owner, with the name of an attribute and its value for the time of a parse."""
-    if hasattr(redundant_array.RemoveSliceView, "_offset_subset"):
-        yield redundant_array.RemoveSliceView, "_offset_subset", _subset_of_base
+    # It drops a copy whose source is overwritten later, and folds a view into its base, which loses
+    # steps and makes a negative index count from the base's end. Fusion removes temporaries anyway.
+    yield ArrayElimination, "apply_pass", lambda *_: None
     # It takes every loop to ascend, and so drops `if i > 2` from one that counts down to 0.
-    yield lift_trivial_if.LiftTrivialIf, "_range_verdict", lambda *_: "unknown"
+    yield LiftTrivialIf, "_range_verdict", lambda *_: "unknown"
+    yield StateFusion, "can_be_applied", _can_fuse_in_order
+    yield InlineMultistateSDFG, "can_be_applied", _can_inline_whole
+    yield ConstantPropagation, "_collect_constants_for_region", _collect_true_constants
 
 
-def _subset_of_base(
-    _: object, axes: Mapping[int, int], shown: subsets.Range, part: subsets.Range
-) -> subsets.Range:
-    """Where a part of a view lies in its base. DaCe drops the step of `v[::2]` if `v = A[1:]`."""
-    ranges, parts = shown.ndrange(), part.ndrange()
-    for view_axis, axis in axes.items():
-        (start, _, step), (first, last, part_step) = ranges[axis], parts[view_axis]
-        total_step = 1 if first == last else step * part_step
-        ranges[axis] = start + step * first, start + step * last, total_step
-    return subsets.Range(ranges)
+def _can_inline_whole(inlining: InlineMultistateSDFG, *args: Any, **kwargs: Any) -> bool:
+    """DaCe loses a `return` from a branch or a loop of the program that it inlines."""
+    sdfg = inlining.nested_sdfg.sdfg
+    returns = (block for block in sdfg.all_control_flow_blocks() if isinstance(block, ReturnBlock))
+    is_whole = all(block.parent_graph is sdfg for block in returns)
+    return is_whole and _can_inline(inlining, *args, **kwargs)
+
+
+def _collect_true_constants(
+    propagation: ConstantPropagation, region: Any, unknown: set[str], *args: Any, **kwargs: Any
+) -> Any:
+    """After `start = k`, DaCe puts `k` for `start` even in and after a loop that changes `k`."""
+    if isinstance(region, SDFG):
+        edges = region.all_interstate_edges()
+        counts = Counter(name for edge in edges for name in edge.data.assignments)
+        unknown = unknown | {name for name, count in counts.items() if count > 1}
+    return _collect_constants(propagation, region, unknown, *args, **kwargs)
+
+
+def _can_fuse_in_order(fusion: StateFusion, *args: Any, **kwargs: Any) -> bool:
+    """Keeps two states apart if no edge of the fused one is sure to order their accesses.
+
+    DaCe joins the second state to the version of an array that it reads. If that is not the last,
+    nothing orders its write after the later ones. And it does not know that the body of a map has
+    a name for each access to an array.
+    """
+    pairs = itertools.product(_accesses(fusion.first_state), _accesses(fusion.second_state))
+    for (name, array, writes), (next_name, next_array, next_writes) in pairs:
+        if array == next_array and writes + next_writes > (name == next_name):
+            return False
+    return bool(_can_fuse(fusion, *args, **kwargs))
+
+
+def _accesses(state: SDFGState) -> set[tuple[str, object, bool]]:
+    """Each name that a state uses, the array behind it, and whether it is written."""
+    names, targets = {node.data for node in state.data_nodes()}, written(state)
+    return {(name, _outermost(state.sdfg, name), name in targets) for name in names}
+
+
+def _outermost(sdfg: SDFG, name: str) -> object:
+    if (node := sdfg.parent_nsdfg_node) is not None:
+        for edge in sdfg.parent.edges_by_connector(node, name):
+            return _outermost(sdfg.parent_sdfg, edge.data.data)
+    return id(sdfg), name

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gzip
 import inspect
+import io
 import json
 import os
 from collections.abc import Mapping, Sequence
@@ -20,6 +21,7 @@ from tileflow.dace import parser_faults, versions
 from tileflow.errors import ArgumentError, CompileError
 from tileflow.mlir.builder import Location
 
+_MAX_MEBIBYTES = 256
 _GZIP_MAGIC = b"\x1f\x8b"
 # Where DaCe 1 kept the library nodes that DaCe 2 has in `linalg`.
 _MOVED_CLASSES = (
@@ -103,11 +105,10 @@ def _parse(
                 "compile the SDFG that to_sdfg gives for your arguments"
             )
     try:
-        with parser_faults.avoided():
-            return program.to_sdfg(*args, **kwargs), location
+        return parser_faults.avoided(lambda: program.to_sdfg(*args, **kwargs)), location
     except Exception as error:
-        name = program.f.__name__
-        raise CompileError(f"{location}: DaCe cannot parse '{name}': {error}") from error
+        name, reason = program.f.__name__, str(error) or type(error).__name__
+        raise CompileError(f"{location}: DaCe cannot parse '{name}': {reason}") from error
 
 
 def _read(path: Path) -> dace.SDFG:
@@ -116,10 +117,16 @@ def _read(path: Path) -> dace.SDFG:
     except OSError as error:
         raise CompileError(f"{path}: cannot read the file: {error.strerror}") from error
     try:
-        text = gzip.decompress(contents) if contents.startswith(_GZIP_MAGIC) else contents
+        text = contents
+        if contents.startswith(_GZIP_MAGIC):
+            text = gzip.open(io.BytesIO(contents)).read((_MAX_MEBIBYTES << 20) + 1)  # noqa: SIM115
+        if len(text) > _MAX_MEBIBYTES << 20:
+            raise CompileError(f"{path}: a program has at most {_MAX_MEBIBYTES} MiB")
         record = json.loads(text, object_hook=_with_present_class)
         sdfg = dace.SDFG.from_json(record)
         saved_by = Version(record.get("dace_version", "0"))
+    except CompileError:
+        raise
     except Exception as error:
         raise CompileError(f"{path}: not an SDFG that DaCe can load: {error}") from error
     # Later releases index nested arrays from the outer origin, which an earlier one would misread.

@@ -258,3 +258,17 @@ def test_nested_sdfgs_from_a_newer_dace_are_refused(tmp_path):
     path.write_text(json.dumps(record | {"dace_version": "99.0"}))
     with pytest.raises(tileflow.Error, match=r"saved by DaCe 99\.0"):
         import_program(path)
+
+
+@pytest.mark.parametrize("size", [200_000, 1 << 22])
+def test_a_result_that_is_too_large_for_the_host(size):
+    side = dace.symbol("side")
+
+    @dace.program
+    def cube(x: dace.float64[side]):
+        return np.ones((side, side, side))
+
+    program = tileflow.compile(cube, "cpu")
+    with pytest.raises(tileflow.ExecutionError, match="no memory for the result"):
+        program(np.ones(size))
+    assert program(np.ones(2)).sum() == 8

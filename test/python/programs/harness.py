@@ -24,8 +24,7 @@ type Widths = tuple[int, ...] | None
 
 @functools.cache
 def _parsed(function: Function) -> dace.SDFG:
-    with parser_faults.avoided():
-        return dace.program(function).to_sdfg()
+    return parser_faults.avoided(dace.program(function).to_sdfg)
 
 
 @functools.cache

@@ -1,5 +1,8 @@
 """A program at a limit compiles, and one beyond it is refused."""
 
+import gzip
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -73,6 +76,12 @@ def test_brackets_do_not_exhaust_the_stack():
         build(nested("scf.if %go {", 100_000))
 
 
+@pytest.mark.parametrize("term", ["1 + ", "-", "1 * ", "1 floordiv ", "1 mod ", "(1 + 1) - "])
+def test_operators_do_not_exhaust_the_stack(term):
+    with pytest.raises(tileflow.CompileError, match="operators are nested more than 512 deep"):
+        build(of_rank(1).replace("[0]", f"[{term * 200_000}1]"))
+
+
 def test_brackets_in_comments_and_strings_do_not_count():
     text = of_rank(1).replace("f32>)", f'f32> {{df.name = "\\"{"(" * 600}"}})')
     corner = np.zeros(1, np.float32)
@@ -83,3 +92,9 @@ def test_brackets_in_comments_and_strings_do_not_count():
 def test_size():
     with pytest.raises(tileflow.CompileError, match="at most 256 MiB"):
         build(of_rank(1) + " " * (256 << 20))
+
+
+def test_size_once_decompressed():
+    Path("large.sdfgz").write_bytes(gzip.compress(b" " * (256 << 20) + b"{}", compresslevel=1))
+    with pytest.raises(tileflow.CompileError, match="at most 256 MiB"):
+        tileflow.compile("large.sdfgz", "cpu")

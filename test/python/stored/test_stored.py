@@ -1,5 +1,6 @@
 """Files as a release wrote them. They are never written again: a new format adds a sample."""
 
+import ctypes
 import runpy
 import shutil
 import subprocess
@@ -41,3 +42,8 @@ def test_a_caller_of_abi_1_links_with_a_new_export():
     shutil.copy(INPUTS / "heat_abi_1.h.txt", "heat.h")
     subprocess.run(["cc", EXAMPLE / "main.c", "-I.", "new/libheat.a", "-lm"], check=True)
     assert subprocess.check_output("./a.out") == b"right\n"
+
+
+def test_the_runtime_serves_objects_of_version_1():
+    library = ctypes.CDLL(str(Path(tileflow.__file__).parent / "lib" / "libTileFlowRuntime.so"))
+    assert library.tileflow_runtime_version() >= 1

@@ -1,11 +1,13 @@
-"""Adds an elementwise operation to the SDFG that DaCe's parser is building."""
+"""Adds views and elementwise operations to the SDFG that DaCe's parser is building."""
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Sequence
 from typing import Any
 
 import dace
+from dace import subsets
 from dace.frontend.python.newast import ProgramVisitor
 
 type Shape = Sequence[Any]
@@ -43,3 +45,19 @@ def elementwise(
         external_edges=True,
     )
     return str(result)
+
+
+def add_view(
+    visitor: ProgramVisitor, array: str, part: subsets.Range, axes: Sequence[int]
+) -> tuple[str, subsets.Range]:
+    """The name and the whole range of a new view, which has the given axes of `part`."""
+    base = visitor.sdfg.arrays[array]
+    shape = [part.size()[axis] for axis in axes]
+    strides = [base.strides[axis] * part.ranges[axis][2] for axis in axes]
+    view, descriptor = visitor.sdfg.add_view(
+        array, shape, base.dtype, base.storage, strides=strides, find_new_name=True
+    )
+    whole = subsets.Range.from_array(descriptor)
+    memlet = dace.Memlet(data=array, subset=copy.deepcopy(part), other_subset=whole)
+    visitor.views[view] = array, memlet
+    return view, copy.deepcopy(whole)

@@ -1,0 +1,257 @@
+"""Has DaCe's parser give an assignment to a variable the meaning that it has in Python.
+
+DaCe makes `b = a` a second name for the storage of `a`, and gives a variable the type of its first
+value for good, so that `s = 0` makes `s += 0.5` do nothing.
+"""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable
+from typing import Any
+
+import dace
+import numpy
+from dace import data, symbolic
+from dace.frontend.python.common import DaceSyntaxError
+from dace.frontend.python.newast import ProgramVisitor
+
+from tileflow.dace import promotion, sharing
+from tileflow.dace.building import elementwise, new_state
+from tileflow.dace.sharing import Event
+
+_visit_assign = ProgramVisitor._visit_assign
+_EVENTS, _RESULT = "tileflow_events", "tileflow_result"
+_RANKS = {"b": 0, "i": 1, "u": 1, "f": 2, "V": 2, "c": 3}
+_WHOLE = ("ceil", "floor", "int", "len", "round", "trunc")
+
+#: Where a scalar variable gets its first value: the file, the line and its name.
+type _Site = tuple[str, int, str]
+
+
+def mark(function: ast.FunctionDef) -> None:
+    """Notes on each `x = y` what could tell the two apart later."""
+    follow = sharing.Sharing(function).after
+    for statement in (node for node in ast.walk(function) if isinstance(node, ast.stmt)):
+        for target, value in sharing.assigned(statement):
+            if isinstance(target, ast.Name) and (source := sharing.root(value)):
+                setattr(target, _EVENTS, follow(statement, target.id, source))
+
+
+def visit(visitor: ProgramVisitor, node: ast.AST) -> Any:
+    """Gives the value of an assignment, once `Variables` has evaluated it."""
+    return getattr(node, _RESULT) if hasattr(node, _RESULT) else promotion.visit(visitor, node)
+
+
+class Variables:
+    """Learns the types that scalar variables need, for the next parse to start from."""
+
+    def __init__(self) -> None:
+        self._types: dict[_Site, dace.typeclass] = {}
+        #: By the identity of the descriptor, which is held so that it stays unique.
+        self._sites: dict[int, tuple[data.Data, _Site]] = {}
+
+    def settle[T](self, parse: Callable[[], T]) -> T:
+        """Parses until no variable needs a wider type. Too narrow a one may also be an error."""
+        while True:
+            known = dict(self._types)
+            try:
+                result = parse()
+            except Exception:
+                if known == self._types:
+                    raise
+                continue
+            if known == self._types:
+                return result
+
+    def as_method(self) -> Callable[..., Any]:
+        """What takes the place of the parser's `_visit_assign`."""
+
+        def method(visitor: ProgramVisitor, *args: Any, **kwargs: Any) -> Any:
+            return self._assign(visitor, *args, **kwargs)
+
+        return method
+
+    def _assign(
+        self,
+        visitor: ProgramVisitor,
+        node: Any,
+        target: ast.expr,
+        op: str | None,
+        *args: Any,
+        **kwargs: Any,
+    ) -> Any:
+        is_tuple = isinstance(target, ast.Tuple | ast.List)
+        targets = target.elts if isinstance(target, ast.Tuple | ast.List) else [target]
+        values = node.value.elts if isinstance(node.value, ast.Tuple | ast.List) else [node.value]
+        if (
+            not isinstance(node, ast.Assign | ast.AugAssign)
+            or kwargs
+            or len(targets) != len(values)
+        ):
+            return _visit_assign(visitor, node, target, op, *args, **kwargs)
+        new = [t for t in targets if isinstance(t, ast.Name) and _variable(visitor, t.id) is None]
+        rebound = [t.id if isinstance(t, ast.Name) else "" for t in targets]
+        try:
+            for position, (each, value) in enumerate(zip(targets, values, strict=True)):
+                visitor.default_output_index = position
+                result = visitor.visit(value)
+                # DaCe has already entered the `s` of `s = A[0]` among the variables.
+                if each in new:
+                    visitor.variables.pop(each.id, None)
+                if isinstance(result, list | tuple) and len(result) == 1:
+                    [result] = result
+                if _is_shared_scalar(visitor, value, result):
+                    if is_tuple or each in new or (op and isinstance(value, ast.Subscript)):
+                        result = _copy(visitor, result)
+                elif isinstance(each, ast.Name) and not op:
+                    result = _share_or_copy(visitor, each, value, result)
+                    # In `u, v = v, u`, DaCe would overwrite `u` before it reads it.
+                    if each not in new and sharing.root(value) in rebound[:position]:
+                        result = _copy(visitor, result)
+                if isinstance(each, ast.Name):
+                    result = self._widen(visitor, each, value, result, op)
+                setattr(value, _RESULT, result)
+            visitor.default_output_index = 0
+            results = _visit_assign(visitor, node, target, op, *args)
+        finally:
+            for value in values:
+                vars(value).pop(_RESULT, None)
+        for name in new:
+            if isinstance(variable := _variable(visitor, name.id), data.Scalar):
+                self._sites[id(variable)] = variable, (visitor.filename, name.lineno, name.id)
+        return results
+
+    def _widen(
+        self, visitor: ProgramVisitor, name: ast.Name, value: ast.expr, result: Any, op: str | None
+    ) -> Any:
+        """Converts a variable's first value, and checks that the type holds each later one."""
+        if (variable := _variable(visitor, name.id)) is None:
+            dtype = self._types.get((visitor.filename, name.lineno, name.id))
+            return result if dtype is None else _copy(visitor, result, dtype)
+        if id(variable) not in self._sites or (dtype := _type_of(visitor, result)) is None:
+            return result
+        site, held = self._sites[id(variable)][1], variable.dtype
+        if op == "/" and _rank(dtype) < _RANKS["f"] and _rank(held) < _RANKS["f"]:
+            self._types[site] = dace.float64
+        elif _needs(visitor, value, dtype, held):
+            held = self._types.get(site, held)
+            self._types[site] = dace.dtype_to_typeclass(
+                numpy.promote_types(held.type, dtype.type).type
+            )
+        return result
+
+
+def _descriptor(visitor: ProgramVisitor, name: object) -> data.Data | None:
+    if not isinstance(name, str):
+        return None
+    return visitor.sdfg.arrays.get(name, visitor.scope_arrays.get(name))
+
+
+def _variable(visitor: ProgramVisitor, name: str) -> data.Data | None:
+    if name in visitor.variables:
+        return _descriptor(visitor, visitor.variables[name])
+    return visitor.scope_arrays.get(visitor.scope_vars.get(name))
+
+
+def _is_shared_scalar(visitor: ProgramVisitor, value: ast.expr, result: object) -> bool:
+    """In a map, `A[i]` too stands for the element itself rather than for its value."""
+    found = _descriptor(visitor, result)
+    return isinstance(found, data.Scalar) and (isinstance(value, ast.Name) or not found.transient)
+
+
+def _share_or_copy(visitor: ProgramVisitor, name: ast.Name, value: ast.expr, result: Any) -> Any:
+    events, array = getattr(name, _EVENTS, Event.NONE), _descriptor(visitor, result)
+    if not events or not isinstance(array, data.Array):
+        return result
+    is_new, source = _variable(visitor, name.id) is None, sharing.root(value)
+    is_view = isinstance(array, data.View) or not array.transient or isinstance(value, ast.Name)
+    if not is_view and isinstance(value, ast.Subscript):
+        return result  # NumPy too copies for an index that is an array.
+    copies = is_new and is_view and Event.REBOUND in events
+    if Event.CHANGED in events and (copies or not is_new or not is_view):
+        raise DaceSyntaxError(
+            visitor,
+            name,
+            f"here '{name.id}' gets a copy, but in NumPy it shares its elements with '{source}', "
+            "and one of them is written before the other is read; add `.copy()` if a copy is "
+            "meant, or else keep to one name",
+        )
+    return _copy(visitor, result) if copies else result
+
+
+def _copy(visitor: ProgramVisitor, source: Any, dtype: dace.typeclass | None = None) -> str:
+    """A tasklet, because DaCe's simplification would drop a plain copy."""
+    found = visitor.sdfg.arrays.get(source) if isinstance(source, str) else None
+    if isinstance(found, data.Array):
+        return elementwise(
+            visitor, "{}", found.dtype, found.shape, (source, range(len(found.shape)))
+        )
+    name, _ = visitor.sdfg.add_scalar(
+        visitor.get_target_name(),
+        dtype or _type_of(visitor, source),
+        transient=True,
+        find_new_name=True,
+    )
+    if found is None:
+        if dtype and not symbolic.issymbolic(source):
+            source = dtype.type(source).item()
+        visitor._add_assignment(visitor.current_ast_stack[-1], name, source)
+        return str(name)
+    state = new_state(visitor)
+    tasklet = state.add_tasklet("copy", {"__in": None}, {"__out": None}, "__out = __in")
+    state.add_edge(state.add_read(source), None, tasklet, "__in", dace.Memlet(source))
+    state.add_edge(tasklet, "__out", state.add_write(name), None, dace.Memlet(name))
+    return str(name)
+
+
+def _type_of(visitor: ProgramVisitor, result: Any) -> dace.typeclass | None:
+    if found := _descriptor(visitor, result):
+        return found.dtype
+    if isinstance(result, int | float | complex | numpy.generic):
+        return dace.dtype_to_typeclass(numpy.asarray(result).dtype.type)
+    return promotion.symbolic_type(result) if symbolic.issymbolic(result) else None
+
+
+def _rank(dtype: dace.typeclass) -> int:
+    return _RANKS.get(numpy.dtype(dtype.type).kind, _RANKS["f"])
+
+
+def _needs(
+    visitor: ProgramVisitor, value: ast.expr, dtype: dace.typeclass, held: dace.typeclass
+) -> bool:
+    """Whether `held` is too narrow. DaCe's `dtype` of a value may be wider than NumPy's."""
+    if _rank(dtype) != _rank(held):
+        is_whole = _rank(held) == _RANKS["i"] and _is_whole(visitor, value)
+        return _rank(dtype) > _rank(held) and not is_whole
+    arrays = (_variable(visitor, name) for name in _computed_with(value))
+    types = [array.dtype for array in arrays if isinstance(array, data.Array)]
+    return dtype.bytes > held.bytes and dtype in types
+
+
+def _computed_with(node: ast.AST) -> list[str]:
+    parts = [node.value] if isinstance(node, ast.Subscript) else ast.iter_child_nodes(node)
+    own = [node.id] if isinstance(node, ast.Name) else []
+    return [*own, *(name for part in parts for name in _computed_with(part))]
+
+
+def _is_whole(visitor: ProgramVisitor, node: ast.AST) -> bool:
+    """Whether Python makes an integer of it. DaCe does not of `2 ** k` or `math.floor(x)`."""
+    match node:
+        case ast.Constant(value):
+            return isinstance(value, int)
+        case ast.Subscript(base) | ast.UnaryOp(_, base):
+            return _is_whole(visitor, base)
+        case ast.Name(name):
+            found = _variable(visitor, name) or visitor.globals.get(name)
+            dtype = getattr(found, "dtype", None)
+            return not isinstance(dtype, dace.typeclass) or _rank(dtype) <= _RANKS["i"]
+        case ast.BinOp(_, ast.Pow(), ast.UnaryOp(ast.USub())) | ast.BinOp(_, ast.Div()):
+            return False
+        case ast.BinOp(left, _, right):
+            return _is_whole(visitor, left) and _is_whole(visitor, right)
+        case ast.Call(ast.Name("abs" | "max" | "min"), arguments):
+            return all(_is_whole(visitor, argument) for argument in arguments)
+        case ast.Call(ast.Name(name) | ast.Attribute(ast.Name("math"), name), [_]):
+            return name in _WHOLE
+    return False
