@@ -40,7 +40,13 @@ def mark(function: ast.FunctionDef) -> None:
 
 def visit(visitor: ProgramVisitor, node: ast.AST) -> Any:
     """Gives the value of an assignment, once `Variables` has evaluated it."""
-    return getattr(node, _RESULT) if hasattr(node, _RESULT) else promotion.visit(visitor, node)
+    if hasattr(node, _RESULT):
+        return getattr(node, _RESULT)
+    # A call gives a list, which DaCe cannot use as a subscript or as the bound of a slice.
+    match node, result := promotion.visit(visitor, node):
+        case ast.Call(), [str() as name] if isinstance(_descriptor(visitor, name), data.Scalar):
+            return name
+    return result
 
 
 class Variables:

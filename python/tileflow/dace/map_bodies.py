@@ -78,7 +78,7 @@ def _slice(visitor: ProgramVisitor, array: str, part: subsets.Range) -> Any:
 
 def add_outputs(visitor: ProgramVisitor) -> None:
     """DaCe takes `row = A[i]` for an input alone, and drops `row[0] = x` as dead code."""
-    written = {name for state in visitor.sdfg.all_states() for name in ordering.written(state)}
+    written = {name for state in visitor.sdfg.states() for name in ordering.written(state)}
     for name, (state, memlet, indices) in visitor.inputs.items():
         if name in written and name not in visitor.outputs:
             visitor.outputs[name] = state, copy.deepcopy(memlet), copy.copy(indices)

@@ -29,11 +29,12 @@ _add_assignment = ProgramVisitor._add_assignment
 _add_update = ProgramVisitor._add_aug_assignment
 _parse_function = ProgramVisitor.parse_program
 _qualified_name = DaceProgram.name
-_target_name = ProgramVisitor.get_target_name
+_target_name: Any = getattr(ProgramVisitor, "get_target_name", None)  # DaCe 1 has none.
 _parse_subscripts = ProgramVisitor._parse_subscript_slice
 _add_read_slice = ProgramVisitor._add_read_slice
 #: By parser, and by name and expression, the shapes that NumPy gives to slices.
 _slice_shapes: WeakKeyDictionary[ProgramVisitor, dict[object, list[Any]]] = WeakKeyDictionary()
+_PREPARED = "tileflow_is_prepared"
 _lock = threading.RLock()
 
 
@@ -125,10 +126,13 @@ def _parse_program(visitor: ProgramVisitor, program: ast.AST, *args: Any, **kwar
     """Parses a function, or the body of a map."""
     from tileflow.dace import assignments
 
-    if isinstance(program, ast.FunctionDef) and not visitor.nested:
+    # A map or a tasklet that is written as a function belongs to the program around it.
+    if isinstance(program, ast.FunctionDef) and not hasattr(program, _PREPARED):
+        for node in ast.walk(program):
+            if isinstance(node, ast.FunctionDef):
+                setattr(node, _PREPARED, True)
         rewrites.rewrite(program)
         assignments.mark(program)
-    if isinstance(program, ast.FunctionDef):
         # DaCe makes a float64 of `eps = 1e-5` or `math.sqrt(N)`, so such operands get a mark.
         python_numbers.mark_operands(program, visitor.globals)
     parsed = _parse_function(visitor, program, *args, **kwargs)

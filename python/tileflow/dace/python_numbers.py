@@ -9,7 +9,7 @@ from typing import Any
 
 from dace import symbolic
 
-_MARK, _SEARCHED = "is_python_number", "is_searched_for_python_numbers"
+_MARK = "is_python_number"
 _ARITHMETIC = (ast.Add, ast.Sub, ast.Mult, ast.Div, ast.FloorDiv, ast.Mod, ast.Pow)
 
 
@@ -20,13 +20,7 @@ def is_marked(node: ast.AST) -> bool:
 
 def mark_operands(function: ast.FunctionDef, outer: Mapping[str, Any]) -> None:
     """A variable counts if it is assigned once, and is otherwise only an operand."""
-    # A map or a tasklet that is written as a function belongs to the program around it.
-    if hasattr(function, _SEARCHED):
-        return
     nodes = list(ast.walk(function))
-    for node in nodes:
-        if isinstance(node, ast.FunctionDef):
-            setattr(node, _SEARCHED, True)
     operands = [operand for node in nodes for operand in _operands(node)]
     others = Counter(node.id for node in nodes if isinstance(node, ast.Name))
     others.subtract(node.id for node in operands if isinstance(node, ast.Name))

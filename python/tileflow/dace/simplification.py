@@ -10,6 +10,7 @@ from typing import Any
 from dace import SDFG
 from dace.sdfg.state import ReturnBlock, SDFGState
 from dace.transformation.interstate import InlineMultistateSDFG, StateFusion
+from dace.transformation.passes import simplify
 from dace.transformation.passes.array_elimination import ArrayElimination
 from dace.transformation.passes.constant_propagation import ConstantPropagation
 from dace.transformation.passes.lift_trivial_if import LiftTrivialIf
@@ -31,6 +32,9 @@ def replacements() -> Iterator[tuple[object, str, object]]:
     yield StateFusion, "can_be_applied", _can_fuse_in_order
     yield InlineMultistateSDFG, "can_be_applied", _can_inline_whole
     yield ConstantPropagation, "_collect_constants_for_region", _collect_true_constants
+    # Later releases have a second pass with the fault of that one.
+    if hasattr(simplify, "SymbolPropagation"):
+        yield simplify.SymbolPropagation, "apply_pass", lambda *_: None
 
 
 def _can_inline_whole(inlining: InlineMultistateSDFG, *args: Any, **kwargs: Any) -> bool:

@@ -105,7 +105,8 @@ _CONSTANTS: dict[str, Number] = {
 
 def _unqualified(name: str) -> str:
     module, _, member = name.rpartition(".")
-    return member if module in _MODULES else name
+    # DaCe's own name for `//` in an expression of symbols is `__int_floor`.
+    return member.removeprefix("__") if module in _MODULES else name
 
 
 def function(name: str) -> str:

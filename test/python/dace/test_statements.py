@@ -76,6 +76,26 @@ def chains_comparisons(A: Matrix):
             A[1, i] = 50
 
 
+def bounds_a_slice_by_a_minimum(A: Matrix):
+    for i in range(0, N, 4):
+        A[0, i] = np.sum(A[1, i : min(i + 4, N)])
+
+
+def indexes_by_a_maximum(A: Matrix, t: Indices):
+    A[max(t[0], t[4]), 0] = A[0, min(t[2], t[6])]
+
+
+def bisects(A: Matrix, t: Indices):
+    low, high = 0, N
+    while low < high:
+        middle = (low + high) // 2
+        if A[0, middle] < 3:
+            low = middle + 1
+        else:
+            high = middle
+    t[0] = low
+
+
 def swaps_rows_through_a_copy(A: Matrix):
     for k in range(3):
         p = k
