@@ -13,8 +13,37 @@ static constexpr size_t kMaxSourceMebibytes = 256;
 /// affine expression.
 static constexpr int64_t kMaxDepth = 512;
 
-/// Refuses text that nests too deeply, outside strings and comments.
-static llvm::Error checkDepth(StringRef text, StringRef name) {
+/// Whether the axes of a linalg.broadcast, reduce or transpose start at `at`,
+/// and are malformed. Upstream's parser reports that, and then crashes.
+static bool startsBadAxes(StringRef text, size_t at) {
+  StringRef rest = text.substr(at);
+  if (!(rest.consume_front("dimensions") ||
+        rest.consume_front("permutation")) ||
+      !text.take_front(at).rtrim().ends_with(")"))
+    return false;
+  auto take = [&](StringRef token) {
+    while ((rest = rest.ltrim()).starts_with("//"))
+      rest = rest.drop_until([](char c) { return c == '\n'; });
+    return rest.consume_front(token);
+  };
+  if (!take("=") || !take("["))
+    return true;
+  if (take("]"))
+    return false;
+  int64_t axis = 0;
+  while (take("") && !rest.consumeInteger(10, axis))
+    if (!take(","))
+      return !take("]");
+  return true;
+}
+
+/// Refuses text, outside strings and comments, that would crash the parser.
+static llvm::Error checkText(StringRef text, StringRef name) {
+  auto refuse = [&](size_t at, const Twine &reason) {
+    return llvm::createStringError(name + ":" +
+                                   Twine(text.take_front(at).count('\n') + 1) +
+                                   ": " + reason);
+  };
   int64_t open = 0, operators = 0;
   for (size_t at = 0; at < text.size(); ++at) {
     StringRef rest = text.substr(at);
@@ -25,6 +54,8 @@ static llvm::Error checkDepth(StringRef text, StringRef name) {
       at = std::min(text.find_first_of("\r\n", at), text.size());
     } else if (llvm::is_contained({"->", "<=", ">="}, rest.take_front(2))) {
       ++at;
+    } else if (startsBadAxes(text, at)) {
+      return refuse(at, "expected a list of axes, such as '= [0, 1]'");
     } else {
       open += StringRef("([{<").contains(text[at]);
       open -= open && StringRef(")]}>").contains(text[at]);
@@ -34,10 +65,9 @@ static llvm::Error checkDepth(StringRef text, StringRef name) {
         operators = 0;
     }
     if (std::max(open, operators) > kMaxDepth)
-      return llvm::createStringError(
-          name + ":" + Twine(text.take_front(at).count('\n') + 1) +
-          (open > kMaxDepth ? ": brackets" : ": operators") +
-          " are nested more than " + Twine(kMaxDepth) + " deep");
+      return refuse(at, (open > kMaxDepth ? "brackets" : "operators") +
+                            (" are nested more than " + Twine(kMaxDepth)) +
+                            " deep");
   }
   return llvm::Error::success();
 }
@@ -50,7 +80,7 @@ llvm::Expected<StringRef> tileflow::admitSource(StringRef contents,
   if (isBytecode(llvm::MemoryBufferRef(contents, name)))
     return contents;
   contents.consume_front("\xEF\xBB\xBF");
-  if (llvm::Error error = checkDepth(contents, name))
+  if (llvm::Error error = checkText(contents, name))
     return error;
   return contents;
 }

@@ -98,3 +98,15 @@ def test_size_once_decompressed():
     Path("large.sdfgz").write_bytes(gzip.compress(b" " * (256 << 20) + b"{}", compresslevel=1))
     with pytest.raises(tileflow.CompileError, match="at most 256 MiB"):
         tileflow.compile("large.sdfgz", "cpu")
+
+
+@pytest.mark.parametrize("axes", ["[1 0]", "[1,]", "[i, j]", "1", "[1, 0", "[1.0]", f"[{2**64}]"])
+def test_malformed_axes_of_linalg(axes):
+    text = """
+func.func @turn(%a: memref<2x2xf32>, %b: memref<2x2xf32>) {
+  linalg.transpose ins(%a : memref<2x2xf32>) outs(%b : memref<2x2xf32>) permutation = AXES
+  return
+}"""
+    build(text.replace("AXES", "[ 1 , // columns\n 0]"))
+    with pytest.raises(tileflow.CompileError, match=r"deep.mlir:3: expected a list of axes"):
+        build(text.replace("AXES", axes))
