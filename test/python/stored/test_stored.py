@@ -27,6 +27,23 @@ def test_a_program(name, target):
     np.testing.assert_array_equal(c, 2 * a + b)
 
 
+@pytest.mark.parametrize("name", sorted(path.name for path in (INPUTS / "tour").iterdir()))
+def test_a_program_with_many_kinds_of_op(name, target):
+    if name.startswith("tile") and target == "cpu":
+        pytest.skip("it was scheduled for a GPU")
+    a, at = np.random.default_rng(0).random((13, 5)), np.arange(13) % 5
+    found = [a.copy(), at, np.zeros(5), np.zeros((5, 5)), np.zeros(13), np.zeros(13)]
+    tileflow.compile(INPUTS / "tour" / name, target)(*found)
+    solution = np.linalg.solve(np.linalg.cholesky(a.T @ a), np.bincount(at, a[:, 0]))
+    for _ in range(3):
+        solution[1:-1] = solution[2:] + solution[:-2]
+    shifted = a - a.max(axis=1, keepdims=True)
+    sums = (shifted**2).sum(axis=1)
+    wanted = [shifted / sums[:, None], at, solution, a.T @ a, sums, sums.cumsum()]
+    for ours, theirs in zip(found, wanted, strict=True):
+        np.testing.assert_allclose(ours, theirs, rtol=1e-10)
+
+
 def test_bytecode_of_a_later_version():
     # The section of a dialect's version: its tag, its length and the number.
     first, second = b"\x07\x03\x03", b"\x07\x03\x05"
