@@ -90,6 +90,18 @@ bool Access::isIndirect() const {
   return false;
 }
 
+bool Access::isInWindow() const {
+  auto moves = [&](Value bound) {
+    return !LinearExpr(bound).isInvariantIn(scope);
+  };
+  for (const LinearExpr &subscript : subscripts)
+    for (const LinearExpr::Term &term : subscript.getTerms())
+      if (scf::ForOp loop = scf::getForInductionVarOwner(term.atom))
+        if (moves(loop.getLowerBound()) && moves(loop.getUpperBound()))
+          return true;
+  return false;
+}
+
 bool Access::dependsOnData() const {
   SetVector<Value> inputs(llvm::from_range,
                           cast<df::AccessOpInterface>(op).getMapOperands());

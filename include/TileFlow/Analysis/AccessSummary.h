@@ -46,6 +46,9 @@ struct Access {
   /// Whether a subscript varies in the scope other than linearly with indices.
   bool isIndirect() const;
 
+  /// Whether a subscript uses a loop whose two bounds both vary in the scope.
+  bool isInWindow() const;
+
   /// Whether a subscript depends on what the scope reads.
   bool dependsOnData() const;
 

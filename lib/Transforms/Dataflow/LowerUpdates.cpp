@@ -192,11 +192,13 @@ static void lowerReductions(df::MapOp map) {
       return lowerReductions(reduction.reduceInInnerMap());
 
   // Atomics on integers give the same result in any order. Inside a kernel, the
-  // last step would touch elements that belong to other points.
+  // last step would touch elements that belong to other points. A copy for each
+  // window would be mostly idle.
   for (Reduction &reduction : reductions)
     if (isa<FloatType, ComplexType>(
             getElementTypeOrSelf(reduction.updates.front().array)) &&
-        !map->getParentOfType<df::MapOp>()) {
+        !map->getParentOfType<df::MapOp>() &&
+        !reduction.updates.front().isInWindow()) {
       reduction.reduceFromCopies();
       lowerReductions(cast<df::MapOp>(map->getNextNode()));
     }

@@ -43,3 +43,18 @@ func.func @diagonals_stay_atomic(%S: memref<?xi32>, %n: index, %x: i32) {
   }
   return
 }
+
+// CHECK-LABEL: @windows_stay_atomic
+// CHECK-NOT: df.transient
+// CHECK: df.update addf
+func.func @windows_stay_atomic(%Y: memref<?xf32>, %n: index, %x: f32) {
+  %c1 = arith.constant 1 : index
+  %c3 = arith.constant 3 : index
+  df.map (%i) in (%n) {
+    %end = arith.addi %i, %c3 : index
+    scf.for %j = %i to %end step %c1 {
+      df.update addf %x, %Y[%j] : memref<?xf32>
+    }
+  }
+  return
+}

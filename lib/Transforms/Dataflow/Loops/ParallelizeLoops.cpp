@@ -132,7 +132,9 @@ bool Parallelizer::isAllowed(const Access &earlier, const Access &later) const {
     if (earlier.isIndirect() || later.isIndirect())
       return gpu &&
              (isExact || earlier.dependsOnData() || later.dependsOnData());
-    return !(earlier.uses(index) && later.uses(index)) || (gpu && isExact);
+    bool needsAtomics = (earlier.uses(index) && later.uses(index)) ||
+                        earlier.isInWindow() || later.isInWindow();
+    return !needsAtomics || (gpu && isExact);
   }
   if (!earlier.writes())
     return !seesOwnWrite(earlier) &&

@@ -62,3 +62,26 @@ func.func @recurrence(%A: memref<?xf32> {df.name = "A"}, %n: index) {
   }
   return
 }
+
+// Windows that overlap would need atomics, whose order varies.
+// CHECK-LABEL: @sums_into_windows
+// CHECK-NOT: df.update
+// CHECK: scf.for
+// CHECK-NOT: df.update
+// CHECK: return
+func.func @sums_into_windows(%Y: memref<?xf32>, %n: index, %x: f32) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c3 = arith.constant 3 : index
+  scf.for %i = %c0 to %n step %c1 {
+    %end = arith.addi %i, %c3 : index
+    scf.for %j = %i to %end step %c1 iter_args(%term = %x) -> f32 {
+      %old = df.read %Y[%j] : memref<?xf32>
+      %new = arith.addf %old, %term : f32
+      df.write %new, %Y[%j] : memref<?xf32>
+      %next = arith.mulf %term, %term : f32
+      scf.yield %next : f32
+    }
+  }
+  return
+}
