@@ -7,7 +7,7 @@ value for good, so that `s = 0` makes `s += 0.5` do nothing.
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Mapping
 from typing import Any
 
 import dace
@@ -21,18 +21,21 @@ from tileflow.dace.building import elementwise, new_state
 from tileflow.dace.sharing import Event
 
 _visit_assign = ProgramVisitor._visit_assign
-_EVENTS, _RESULT = "tileflow_events", "tileflow_result"
+_EVENTS, _PLACE, _RESULT = "tileflow_events", "tileflow_place", "tileflow_result"
 _RANKS = {"b": 0, "i": 1, "u": 1, "f": 2, "V": 2, "c": 3}
 _WHOLE = ("ceil", "floor", "int", "len", "round", "trunc")
 
-#: Where a scalar variable gets its first value: the file, the line and its name.
-type _Site = tuple[str, int, str]
+#: The statement that gives a scalar variable its first value, in a function with certain types of
+#: argument, and the variable's name.
+type _Site = tuple[Hashable, str]
 
 
-def mark(function: ast.FunctionDef) -> None:
-    """Notes on each `x = y` what could tell the two apart later."""
-    follow = sharing.Sharing(function).after
+def mark(function: ast.FunctionDef, file: str, given: Mapping[str, data.Data]) -> None:
+    """Notes on each value where it stands, and on each `x = y` what could tell the two apart."""
+    follow, types = sharing.Sharing(function, given).after, str([d.dtype for d in given.values()])
     for statement in (node for node in ast.walk(function) if isinstance(node, ast.stmt)):
+        if value := getattr(statement, "value", None):
+            setattr(value, _PLACE, (file, statement.lineno, types))
         for target, value in sharing.assigned(statement):
             if isinstance(target, ast.Name) and (source := sharing.root(value)):
                 setattr(target, _EVENTS, follow(statement, target.id, source))
@@ -90,12 +93,10 @@ class Variables:
         is_tuple = isinstance(target, ast.Tuple | ast.List)
         targets = target.elts if isinstance(target, ast.Tuple | ast.List) else [target]
         values = node.value.elts if isinstance(node.value, ast.Tuple | ast.List) else [node.value]
-        if (
-            not isinstance(node, ast.Assign | ast.AugAssign)
-            or kwargs
-            or len(targets) != len(values)
-        ):
+        if len(targets) != len(values):
             return _visit_assign(visitor, node, target, op, *args, **kwargs)
+        # An annotation fixes the type.
+        place = None if isinstance(node, ast.AnnAssign) else getattr(node.value, _PLACE, None)
         new = [t for t in targets if isinstance(t, ast.Name) and _variable(visitor, t.id) is None]
         rebound = [t.id if isinstance(t, ast.Name) else "" for t in targets]
         try:
@@ -115,29 +116,33 @@ class Variables:
                     # In `u, v = v, u`, DaCe would overwrite `u` before it reads it.
                     if each not in new and sharing.root(value) in rebound[:position]:
                         result = _copy(visitor, result)
-                if isinstance(each, ast.Name):
-                    result = self._widen(visitor, each, value, result, op)
+                if each in new and (dtype := self._types.get((place, each.id))):
+                    result = _copy(visitor, result, dtype)
+                elif isinstance(each, ast.Name):
+                    self._widen(visitor, each.id, value, result, op)
                 setattr(value, _RESULT, result)
             visitor.default_output_index = 0
-            results = _visit_assign(visitor, node, target, op, *args)
+            results = _visit_assign(visitor, node, target, op, *args, **kwargs)
         finally:
             for value in values:
                 vars(value).pop(_RESULT, None)
-        for name in new:
-            if isinstance(variable := _variable(visitor, name.id), data.Scalar):
-                self._sites[id(variable)] = variable, (visitor.filename, name.lineno, name.id)
+        for name in new if place else ():
+            variable = _variable(visitor, name.id)
+            # DaCe returns a scalar as an array.
+            is_returned = kwargs.get("is_return") and variable and variable.shape == (1,)
+            if isinstance(variable, data.Scalar) or is_returned:
+                self._sites[id(variable)] = variable, (place, name.id)
         return results
 
     def _widen(
-        self, visitor: ProgramVisitor, name: ast.Name, value: ast.expr, result: Any, op: str | None
-    ) -> Any:
-        """Converts a variable's first value, and checks that the type holds each later one."""
-        if (variable := _variable(visitor, name.id)) is None:
-            dtype = self._types.get((visitor.filename, name.lineno, name.id))
-            return result if dtype is None else _copy(visitor, result, dtype)
+        self, visitor: ProgramVisitor, name: str, value: ast.expr, result: Any, op: str | None
+    ) -> None:
+        """Asks for another parse if a variable's type does not hold a later value."""
+        variable = _variable(visitor, name)
         if id(variable) not in self._sites or (dtype := _type_of(visitor, result)) is None:
-            return result
-        site, held = self._sites[id(variable)][1], variable.dtype
+            return
+        descriptor, site = self._sites[id(variable)]
+        held = descriptor.dtype
         if op == "/" and _rank(dtype) < _RANKS["f"] and _rank(held) < _RANKS["f"]:
             self._types[site] = dace.float64
         elif _needs(visitor, value, dtype, held):
@@ -145,7 +150,6 @@ class Variables:
             self._types[site] = dace.dtype_to_typeclass(
                 numpy.promote_types(held.type, dtype.type).type
             )
-        return result
 
 
 def _descriptor(visitor: ProgramVisitor, name: object) -> data.Data | None:
@@ -175,13 +179,14 @@ def _share_or_copy(visitor: ProgramVisitor, name: ast.Name, value: ast.expr, res
     if not is_view and isinstance(value, ast.Subscript):
         return result  # NumPy too copies for an index that is an array.
     copies = is_new and is_view and Event.REBOUND in events
-    if Event.CHANGED in events and (copies or not is_new or not is_view):
+    is_written = events & (Event.CHANGED | Event.PASSED if is_view else Event.CHANGED)
+    if is_written and (copies or not is_new or not is_view):
         raise DaceSyntaxError(
             visitor,
             name,
-            f"here '{name.id}' gets a copy, but in NumPy it shares its elements with '{source}', "
-            "and one of them is written before the other is read; add `.copy()` if a copy is "
-            "meant, or else keep to one name",
+            f"this gets a copy of '{source}', but in NumPy the two share their elements, and one "
+            "is written before the other is used; add `.copy()` if a copy is meant, or else bind "
+            "each name only once",
         )
     return _copy(visitor, result) if copies else result
 
@@ -189,7 +194,7 @@ def _share_or_copy(visitor: ProgramVisitor, name: ast.Name, value: ast.expr, res
 def _copy(visitor: ProgramVisitor, source: Any, dtype: dace.typeclass | None = None) -> str:
     """A tasklet, because DaCe's simplification would drop a plain copy."""
     found = visitor.sdfg.arrays.get(source) if isinstance(source, str) else None
-    if isinstance(found, data.Array):
+    if isinstance(found, data.Array) and not dtype:
         return elementwise(
             visitor, "{}", found.dtype, found.shape, (source, range(len(found.shape)))
         )
@@ -230,7 +235,7 @@ def _needs(
     if _rank(dtype) != _rank(held):
         is_whole = _rank(held) == _RANKS["i"] and _is_whole(visitor, value)
         return _rank(dtype) > _rank(held) and not is_whole
-    arrays = (_variable(visitor, name) for name in _computed_with(value))
+    arrays = (_variable(visitor, n) or _descriptor(visitor, n) for n in _computed_with(value))
     types = [array.dtype for array in arrays if isinstance(array, data.Array)]
     return dtype.bytes > held.bytes and dtype in types
 
@@ -249,7 +254,9 @@ def _is_whole(visitor: ProgramVisitor, node: ast.AST) -> bool:
         case ast.Subscript(base) | ast.UnaryOp(_, base):
             return _is_whole(visitor, base)
         case ast.Name(name):
-            found = _variable(visitor, name) or visitor.globals.get(name)
+            # DaCe has put the name of its storage in the place of a subscripted variable.
+            found = _variable(visitor, name) or _descriptor(visitor, name)
+            found = found or visitor.globals.get(name)
             dtype = getattr(found, "dtype", None)
             return not isinstance(dtype, dace.typeclass) or _rank(dtype) <= _RANKS["i"]
         case ast.BinOp(_, ast.Pow(), ast.UnaryOp(ast.USub())) | ast.BinOp(_, ast.Div()):

@@ -13,7 +13,7 @@ from dace.sdfg import nodes
 from dace.sdfg.state import SDFGState
 
 from tileflow.dace import ordering
-from tileflow.dace.building import add_view
+from tileflow.dace.building import add_view, new_state
 
 _depends_on_locals = newast._subset_is_local_symbol_dependent
 _add_dependencies = ProgramVisitor._add_dependencies
@@ -71,9 +71,16 @@ def _local_symbols(visitor: ProgramVisitor) -> set[str]:
 
 def _slice(visitor: ProgramVisitor, array: str, part: subsets.Range) -> Any:
     """DaCe copies a slice, so that writes to it are lost, and applies its steps twice."""
-    if part.num_elements() == 1 or newast._subset_has_indirection(part, visitor):
+    if newast._subset_has_indirection(part, visitor):
         return _make_slice(visitor, array, part)
-    return add_view(visitor, array, part, [a for a, size in enumerate(part.size()) if size != 1])
+    if axes := [axis for axis, size in enumerate(part.size()) if size != 1]:
+        return add_view(visitor, array, part, axes)
+    # With an array of one element for `c[j]`, simplification would make `=` of `y[c[j]] += x`.
+    dtype, state = visitor.sdfg.arrays[array].dtype, new_state(visitor)
+    name, _ = visitor.sdfg.add_scalar(f"{array}_element", dtype, transient=True, find_new_name=True)
+    element = Memlet(data=array, subset=copy.deepcopy(part), other_subset="0")
+    state.add_nedge(state.add_read(array), state.add_write(name), element)
+    return name, subsets.Range([(0, 0, 1)])
 
 
 def add_outputs(visitor: ProgramVisitor) -> None:

@@ -13,6 +13,7 @@ from weakref import WeakKeyDictionary
 
 import dace
 from dace import data, subsets, symbolic
+from dace.data import find_new_name
 from dace.frontend.common.op_repository import Replacements
 from dace.frontend.python.newast import ProgramVisitor, _add_transient_data
 from dace.frontend.python.parser import DaceProgram
@@ -131,8 +132,9 @@ def _parse_program(visitor: ProgramVisitor, program: ast.AST, *args: Any, **kwar
         for node in ast.walk(program):
             if isinstance(node, ast.FunctionDef):
                 setattr(node, _PREPARED, True)
-        rewrites.rewrite(program)
-        assignments.mark(program)
+        given = {**visitor.scope_arrays, **visitor.sdfg.arrays}
+        rewrites.rewrite(program, {n for n, d in given.items() if isinstance(d, data.Scalar)})
+        assignments.mark(program, visitor.filename, given)
         # DaCe makes a float64 of `eps = 1e-5` or `math.sqrt(N)`, so such operands get a mark.
         python_numbers.mark_operands(program, visitor.globals)
     parsed = _parse_function(visitor, program, *args, **kwargs)
@@ -145,11 +147,15 @@ def _program_name(program: DaceProgram) -> str:
 
 
 def _unused_name(visitor: ProgramVisitor, *args: Any, **kwargs: Any) -> str:
-    """DaCe names the value in `m = x / 2` after `m`, and may then refuse it as defined twice."""
+    """DaCe names the value in `m = x / 2` after `m`, and may then refuse it as defined twice.
+
+    And in a map, it mistakes an outer variable for a value that has the name of its storage.
+    """
     name = str(_target_name(visitor, *args, **kwargs))
-    return (
-        f"{name}_value" if name in visitor.variables and name not in visitor.sdfg.arrays else name
-    )
+    own, others = visitor.sdfg.arrays.keys(), visitor.variables.keys() | visitor.scope_arrays.keys()
+    if not visitor.map_symbols and (name in own or name not in others):
+        return name
+    return str(find_new_name(name, own | others | visitor.sdfg.symbols.keys()))
 
 
 def _subscripts(visitor: ProgramVisitor, node: ast.AST, *args: Any, **kwargs: Any) -> Any:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import itertools
+from collections.abc import Sequence
 from typing import Any
 
 from dace.frontend.python import astutils
@@ -11,10 +12,15 @@ from dace.frontend.python import astutils
 from tileflow.dace import sharing
 
 
-def rewrite(function: ast.FunctionDef) -> None:
-    """Changes the function in place."""
+def rewrite(function: ast.FunctionDef, scalars: set[str]) -> None:
+    """Changes the function in place. `scalars` are the parameters that are no arrays."""
     rewriter = _Rewriter(function)
-    rewriter.shield_parameters()
+    bindings = {p.arg: _bindings(function, p.arg, p.arg in scalars) for p in function.args.args}
+    outputs = {name for name, found in bindings.items() if _is_output(function, name, found)}
+    for name, found in bindings.items():
+        # A function that fills one array by assigning to its name means the others so too.
+        if found and name not in outputs and (name in scalars or not outputs - scalars):
+            rewriter.shield(name, found)
     rewriter.generic_visit(function)
     _IndexKeeper(function).generic_visit(function)
     ast.fix_missing_locations(function)
@@ -28,7 +34,7 @@ def _assign(name: str, value: ast.expr, where: ast.AST) -> ast.stmt:
     return ast.copy_location(ast.Assign([ast.Name(name, ast.Store())], value), where)
 
 
-def _rename(statements: list[ast.stmt], old: str, new: str) -> None:
+def _rename(statements: Sequence[ast.AST], old: str, new: str) -> None:
     for node in itertools.chain(*map(ast.walk, statements)):
         if isinstance(node, ast.Name) and node.id == old:
             node.id = new
@@ -54,19 +60,19 @@ class _Transformer(ast.NodeTransformer):
 
 
 class _Rewriter(_Transformer):
-    def shield_parameters(self) -> None:
-        """DaCe has `x = x * 2` overwrite the caller's `x`, so the function gets a name of its own.
-
-        If nothing else reads `x`, the statement can only be meant as an output, and stays one.
-        """
+    def shield(self, name: str, binding: Sequence[ast.AST]) -> None:
+        """DaCe has `x = x * 2` overwrite the caller's `x`, so the function gets its own name."""
         body = self._function.body
-        statements = [n for n in ast.walk(self._function) if isinstance(n, ast.stmt)]
-        for name in [parameter.arg for parameter in self._function.args.args]:
-            binding = [s for s in statements if isinstance(s, ast.Assign) and _binds(s, name)]
-            reads = sharing.names(self._function, ast.Load).count(name)
-            if binding and reads > sum(sharing.names(s, ast.Load).count(name) for s in binding):
-                _rename(body, name, own := self._new_name(name))
-                body.insert(0, _assign(own, _load(name), binding[0]))
+        first = next(n for n, top in enumerate(body) if set(binding).intersection(ast.walk(top)))
+        own, statement = self._new_name(name), body[first]
+        if isinstance(statement, ast.Assign):
+            stored = [target for target, _ in sharing.assigned(statement)]
+            _rename(
+                [*(t for t in stored if isinstance(t, ast.Name)), *body[first + 1 :]], name, own
+            )
+        else:
+            _rename(body[first:], name, own)
+            body.insert(first, _assign(own, _load(name), statement))
 
     def visit_Assign(self, node: ast.Assign) -> list[ast.stmt]:
         self.generic_visit(node)
@@ -128,6 +134,9 @@ class _Rewriter(_Transformer):
 
     def _evaluate(self, test: ast.expr, name: str) -> list[ast.stmt]:
         """DaCe reads `A[i]` in `i < N and A[i] > 0` whatever `i` is, so each part gets a branch."""
+        if isinstance(test, ast.UnaryOp) and _guards_a_read(test):
+            negation = _assign(name, ast.UnaryOp(ast.Not(), _load(name)), test)
+            return [*self._evaluate(test.operand, name), negation]
         if not isinstance(test, ast.BoolOp):
             if_true: Any = ast.If(test, [_assign(name, ast.Constant(True), test)], [])
             return [_assign(name, ast.Constant(False), test), ast.copy_location(if_true, test)]
@@ -157,13 +166,39 @@ class _IndexKeeper(_Transformer):
     def visit_Assign(self, node: ast.Assign) -> list[ast.stmt]:
         copies = []
         for index in self._stale.get(node, ()):
-            _rename([ast.Expr(node.value)], index, name := self._new_name(index))
+            _rename([node.value], index, name := self._new_name(index))
             copies.append(_assign(name, _load(index), node))
         return [*copies, node]
 
 
 def _binds(statement: ast.AST, name: str) -> bool:
-    return any(isinstance(t, ast.Name) and t.id == name for t, _ in sharing.assigned(statement))
+    targets = () if isinstance(statement, ast.For) else sharing.assigned(statement)
+    return any(isinstance(target, ast.Name) and target.id == name for target, _ in targets)
+
+
+def _bindings(function: ast.FunctionDef, name: str, is_scalar: bool) -> list[ast.AST]:
+    """The statements that give a name a new value. For an array, `+=` does not."""
+    nodes = ast.walk(function)
+    return [node for node in nodes if _binds(node, name) or (is_scalar and _assigns(node, name))]
+
+
+def _is_output(function: ast.FunctionDef, name: str, bindings: Sequence[ast.AST]) -> bool:
+    """Whether a parameter is assigned although its old value, or its new one, is unread."""
+    reads = [sharing.names(node, ast.Load).count(name) for node in (function, *bindings)]
+    if not bindings:
+        return False
+    return reads[0] == sum(reads[1:]) or _is_overwritten_unread(function.body, name)
+
+
+def _is_overwritten_unread(statements: Sequence[ast.stmt], name: str) -> bool:
+    """Whether the first to mention `name` gives it a value that is not made from it."""
+    match next(s for s in statements if name in sharing.names(s, ast.expr_context)):
+        case ast.For(_, header, body) if name not in sharing.names(header, ast.Load) and any(
+            name in sharing.names(statement, ast.expr_context) for statement in body
+        ):
+            return _is_overwritten_unread(body, name)
+        case first:
+            return _binds(first, name) and name not in sharing.names(first, ast.Load)
 
 
 def _assigns(node: ast.AST, name: str) -> bool:
@@ -197,6 +232,8 @@ def _indices(node: ast.AST) -> list[str]:
 
 def _guards_a_read(test: ast.expr) -> bool:
     """Whether a part of `and` or `or` has a subscript that depends on what an earlier one tests."""
+    if isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
+        return _guards_a_read(test.operand)
     if not isinstance(test, ast.BoolOp):
         return False
     tested: set[str] = set()

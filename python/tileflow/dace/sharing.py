@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import ast
 from collections import Counter
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from enum import Flag, auto
 from functools import cache
 from typing import NamedTuple
@@ -27,6 +27,8 @@ class Event(Flag):
     NONE = 0
     REBOUND = auto()
     CHANGED = auto()
+    #: To a call that is made for its effect, and so changes one of its arguments.
+    PASSED = auto()
 
 
 class _Fact(NamedTuple):
@@ -90,6 +92,14 @@ def changed(statement: ast.AST) -> set[str]:
     return set(filter(None, map(root, targets)))
 
 
+def _passed(statement: ast.AST) -> set[str]:
+    match statement:
+        case ast.Expr(ast.Call(function, arguments, keywords)):
+            owner = function.value if isinstance(function, ast.Attribute) else None
+            return set(filter(None, map(root, [owner, *arguments, *(k.value for k in keywords)])))
+    return set()
+
+
 def _own_parts(statement: ast.AST) -> list[ast.expr]:
     return [part for part in ast.iter_child_nodes(statement) if isinstance(part, ast.expr)]
 
@@ -106,9 +116,11 @@ def _used(statement: ast.AST) -> set[str]:
 class Sharing:
     """Answers for one function, which must not change meanwhile."""
 
-    def __init__(self, function: ast.FunctionDef) -> None:
+    def __init__(self, function: ast.FunctionDef, outer: Iterable[str] = ()) -> None:
+        """The caller sees the function's parameters, and the arrays in `outer`."""
         self._function = function
         self._parameters = {n.arg for n in ast.walk(function.args) if isinstance(n, ast.arg)}
+        self._parameters.update(outer)
         bound = (target for node in ast.walk(function) for target, _ in assigned(node))
         sites = Counter(target.id for target in bound if isinstance(target, ast.Name))
         sites.update(self._parameters)
@@ -148,8 +160,10 @@ class Sharing:
 
     def _step(self, statement: ast.stmt, facts: _Facts) -> _Facts:
         self._notice(facts, self._used(statement))
-        sides = {fact.is_target for fact in facts if fact.name in self._changed(statement)}
-        new = {f._replace(missed=Event.CHANGED) for f in facts if sides - {f.is_target}}
+        new: set[_Fact] = set()
+        for event, touched in (Event.CHANGED, self._changed), (Event.PASSED, _passed):
+            sides = {fact.is_target for fact in facts if fact.name in touched(statement)}
+            new |= {fact._replace(missed=event) for fact in facts if sides - {fact.is_target}}
         bound = {t.id: root(v) for t, v in assigned(statement) if isinstance(t, ast.Name)}
         if any(fact.name in bound and fact.name in self._rebound for fact in facts):
             new |= {fact._replace(missed=Event.REBOUND) for fact in facts}

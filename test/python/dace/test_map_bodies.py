@@ -5,6 +5,8 @@ import numpy as np
 import pytest
 from like_python import Indices, M, Matrix, N, cases, check
 
+import tileflow
+
 
 def writes_through_a_view(A: Matrix):
     for i in dace.map[0:3]:
@@ -183,6 +185,40 @@ def guards_a_read(A: Matrix, t: Indices):
             A[j, 0] = 50
 
 
+def updates_windows(A: Matrix):
+    for i in dace.map[0:3]:
+        for j in range(2 * i, 2 * i + 3):
+            A[0, j] += i
+
+
+def scatters_in_a_loop(A: Matrix, t: Indices):
+    sums = np.zeros((N,))
+    for i in dace.map[0:M]:
+        for j in range(M):
+            sums[t[j]] += A[i, j]
+    return sums
+
+
+def copies_scalars_inside_and_outside(A: Matrix):
+    limit = A[0, 1] / 8
+    step = limit
+    for i in dace.map[1:M]:
+        u = A[i, 0]
+        A[i, 1] = u + step * u
+
+
+def sums_into_a_widened_variable(A: Matrix):
+    s = 0
+    for i in dace.map[0:M]:
+        u = A[i, 0]
+        s += u / 4
+    return s
+
+
 @pytest.mark.parametrize("function", cases(globals()))
 def test_means_what_python_means(function, target):
     check(function, target)
+
+
+def test_a_window_for_each_point_takes_no_copy_of_the_array():
+    assert "df.transient" not in tileflow.compile(dace.program(updates_windows), "cpu").ir("df")

@@ -85,6 +85,13 @@ def indexes_by_a_maximum(A: Matrix, t: Indices):
     A[max(t[0], t[4]), 0] = A[0, min(t[2], t[6])]
 
 
+def guards_a_read_under_a_negation(A: Matrix, t: Indices):
+    i = 0
+    while not (i >= N or A[0, i] > 99):
+        i += 1
+    t[0] = i
+
+
 def bisects(A: Matrix, t: Indices):
     low, high = 0, N
     while low < high:

@@ -293,6 +293,72 @@ def passes_an_array_that_is_bound_anew(A: Matrix):
     A[1] = shifted_square(A[0])
 
 
+def binds_its_argument_anew_after_a_write(A: Matrix):
+    A += 1
+    A = A * 2
+    return A + 1
+
+
+def binds_its_argument_anew_in_a_branch(A: Matrix):
+    A[0] = 5
+    if A[1, 1] > -99:
+        A = A * 2
+    return A + 1
+
+
+def sums_a_view_from_an_integer_zero(A: Matrix):
+    total = 0
+    row = A[1]
+    A[1] = A[1] / 4
+    for j in range(N):
+        total += row[j]
+    return total
+
+
+def annotates_a_copy(A: Matrix):
+    a = A[0, 0] * 2
+    b: dace.float64 = a
+    a = a + 1
+    return a * b
+
+
+@dace.program
+def rectified(x: dace.float64):
+    if x < 0:
+        return 0
+    return x
+
+
+def returns_an_integer_or_a_fraction(A: Matrix):
+    for j in range(N):
+        A[0, j] = rectified(A[0, j] / 4)
+
+
+@dace.program
+def halved(n: dace.int64):
+    n /= 2
+    return n
+
+
+def passes_a_scalar_that_is_updated(A: Matrix, t: Indices):
+    k = t[0] + 2
+    A[0, 0] = halved(k)
+    A[0, 1] = k
+
+
+@dace.program
+def total_of(x):
+    total = 0
+    for i in range(3):
+        total += x[i]
+    return total
+
+
+def widens_for_each_type_of_argument(A: Matrix, t: Indices):
+    A[0, 0] = total_of(A[1] / 4)
+    t[0] = total_of(t + 2**60) - 3 * 2**60
+
+
 def has_greek_names(A: Matrix):
     Δx = 0.5  # noqa: PLC2401
     φ = A[0] * Δx  # noqa: PLC2401
@@ -314,6 +380,28 @@ def test_an_argument_that_is_only_assigned_is_an_output():
     assert y.tolist() == [0, 2, 4]
 
 
+def test_an_argument_that_is_assigned_before_it_is_read_is_an_output():
+    @dace.program
+    def bordered(x: dace.float64[N], y: dace.float64[N]):
+        y = x * 2
+        y[0] = -1
+
+    y = np.zeros(3)
+    tileflow.compile(bordered, "cpu")(np.arange(3.0), y)
+    assert y.tolist() == [-1, 2, 4]
+
+
+@dace.program
+def advance(old: Matrix, new: Matrix):
+    new[:] = old + 1
+
+
+def swaps_arguments_that_a_call_writes(B: Matrix, C: Matrix):
+    for _ in range(3):
+        advance(B, C)
+        B, C = C, B
+
+
 def writes_a_transpose(B: Matrix):
     view = B.T
     view[0, 1] = 44
@@ -330,9 +418,12 @@ def swaps_its_arguments(B: Matrix, C: Matrix):
         B, C = C, B
 
 
-@pytest.mark.parametrize("function", [writes_a_transpose, writes_a_flip, swaps_its_arguments])
+@pytest.mark.parametrize(
+    "function",
+    [writes_a_transpose, writes_a_flip, swaps_its_arguments, swaps_arguments_that_a_call_writes],
+)
 def test_a_copy_that_would_show_is_refused(function):
-    with pytest.raises(tileflow.CompileError, match=r"gets a copy, but in NumPy it shares"):
+    with pytest.raises(tileflow.CompileError, match=r"gets a copy of '.', but in NumPy"):
         tileflow.compile(dace.program(function), "cpu")
 
 
