@@ -13,7 +13,6 @@ from weakref import WeakKeyDictionary
 
 import dace
 from dace import data, subsets, symbolic
-from dace.data import find_new_name
 from dace.frontend.common.op_repository import Replacements
 from dace.frontend.python.newast import ProgramVisitor, _add_transient_data
 from dace.frontend.python.parser import DaceProgram
@@ -155,7 +154,9 @@ def _unused_name(visitor: ProgramVisitor, *args: Any, **kwargs: Any) -> str:
     own, others = visitor.sdfg.arrays.keys(), visitor.variables.keys() | visitor.scope_arrays.keys()
     if not visitor.map_symbols and (name in own or name not in others):
         return name
-    return str(find_new_name(name, own | others | visitor.sdfg.symbols.keys()))
+    taken = own | others | visitor.sdfg.symbols.keys()
+    candidates = itertools.chain([name], (f"{name}_{number}" for number in itertools.count()))
+    return next(candidate for candidate in candidates if candidate not in taken)
 
 
 def _subscripts(visitor: ProgramVisitor, node: ast.AST, *args: Any, **kwargs: Any) -> Any:
