@@ -19,7 +19,7 @@ from dace.frontend.python.parser import DaceProgram
 from dace.frontend.python.preprocessing import ModuloConverter
 from sympy.printing.str import StrPrinter
 
-from tileflow.dace import map_bodies, python_numbers, rewrites, versions
+from tileflow.dace import map_bodies, python_numbers, rewrites, sharing, versions
 from tileflow.dace.building import add_view, elementwise
 
 type _Operand = Any  # A name, a number, or a name with a subset.
@@ -32,6 +32,7 @@ _qualified_name = DaceProgram.name
 _target_name: Any = getattr(ProgramVisitor, "get_target_name", None)  # DaCe 1 has none.
 _parse_subscripts = ProgramVisitor._parse_subscript_slice
 _add_read_slice = ProgramVisitor._add_read_slice
+_visit_test = ProgramVisitor._visit_test
 #: By parser, and by name and expression, the shapes that NumPy gives to slices.
 _slice_shapes: WeakKeyDictionary[ProgramVisitor, dict[object, list[Any]]] = WeakKeyDictionary()
 _PREPARED = "tileflow_is_prepared"
@@ -80,6 +81,7 @@ def _with_numpy_rules[T](restore: ExitStack, parse: Callable[[], T]) -> T:
     _replace(restore, newast, "_add_transient_data", _add_data_like)
     _replace(restore, ProgramVisitor, "_parse_subscript_slice", _subscripts)
     _replace(restore, ProgramVisitor, "_add_read_slice", _read_slice)
+    _replace(restore, ProgramVisitor, "_visit_test", _condition)
     for name, function in {**numpy_reductions.FUNCTIONS, "where": promotion.where}.items():
         _register(restore, Replacements._rep, f"numpy.{name}", function)
     for name, method in numpy_reductions.METHODS.items():
@@ -157,6 +159,17 @@ def _unused_name(visitor: ProgramVisitor, *args: Any, **kwargs: Any) -> str:
     taken = own | others | visitor.sdfg.symbols.keys()
     candidates = itertools.chain([name], (f"{name}_{number}" for number in itertools.count()))
     return next(candidate for candidate in candidates if candidate not in taken)
+
+
+def _condition(visitor: ProgramVisitor, test: ast.expr) -> Any:
+    """DaCe does not declare a symbol that only the condition of an `if` uses."""
+    sdfg = visitor.sdfg
+    for name in sharing.names(test, ast.Load):
+        symbol = visitor.globals.get(name)
+        is_known = name in visitor.variables or name in sdfg.symbols or name in sdfg.arrays
+        if isinstance(symbol, dace.symbol) and symbol.name == name and not is_known:
+            sdfg.add_symbol(name, symbol.dtype)
+    return _visit_test(visitor, test)
 
 
 def _subscripts(visitor: ProgramVisitor, node: ast.AST, *args: Any, **kwargs: Any) -> Any:

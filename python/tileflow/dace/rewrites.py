@@ -231,15 +231,21 @@ def _indices(node: ast.AST) -> list[str]:
 
 
 def _guards_a_read(test: ast.expr) -> bool:
-    """Whether a part of `and` or `or` has a subscript that depends on what an earlier one tests."""
+    """Whether a part of `and` or `or` has a subscript that an earlier one may keep in range.
+
+    That one then tests a term of the subscript, or no element at all, as `N > 1` does.
+    """
     if isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
         return _guards_a_read(test.operand)
     if not isinstance(test, ast.BoolOp):
         return False
     tested: set[str] = set()
+    tests_a_size = False
     for part in test.values:
-        if _guards_a_read(part) or tested & _subscript_terms(part):
+        reads = any(isinstance(node, ast.Subscript) for node in ast.walk(part))
+        if _guards_a_read(part) or tested & _subscript_terms(part) or (tests_a_size and reads):
             return True
+        tests_a_size |= not reads
         tested |= _terms(part)
     return False
 

@@ -5,6 +5,8 @@ import numpy as np
 import pytest
 from like_python import Indices, M, Matrix, N, cases, check
 
+import tileflow
+
 
 def changes_the_bound_of_its_loop(A: Matrix, t: Indices):
     n = t[0]
@@ -92,6 +94,13 @@ def guards_a_read_under_a_negation(A: Matrix, t: Indices):
     t[0] = i
 
 
+def guards_a_read_by_a_size(A: Matrix):
+    if N > 20 and A[0, 20] > 0:
+        A[0, 0] = 1
+    if M < 20 or A[20, 0] > 0:
+        A[0, 1] = 2
+
+
 def bisects(A: Matrix, t: Indices):
     low, high = 0, N
     while low < high:
@@ -168,3 +177,23 @@ def calls_a_program_that_returns_from_a_loop(A: Matrix):
 @pytest.mark.parametrize("function", cases(globals()))
 def test_means_what_python_means(function):
     check(function, "cpu")
+
+
+def test_a_symbol_may_stand_only_in_conditions():
+    T, limit = dace.symbol("T"), dace.symbol("limit", dace.float64)
+
+    @dace.program
+    def clear(x: dace.float64[N]):
+        for i in range(N):
+            if i < T:
+                x[i] = 0
+
+    @dace.program
+    def mark(x: dace.float64[N]):
+        clear(x, T=T)
+        if limit > 0.25:
+            x[-1] = 7
+
+    x = np.ones(4)
+    tileflow.compile(mark, "cpu")(x, T=2, limit=0.5)
+    assert x.tolist() == [0, 0, 1, 7]

@@ -86,7 +86,9 @@ def _run(
         and _interpret(program, case, interpreter, HostCopy(arguments), wanted)
     ):
         counts.append("interpreted")
-    symbols = {p.name: case.sizes[p.name] for p in compiled.manifest.with_role("symbol")}
+    # DaCe may also list the index of a map, which no call needs.
+    listed = {parameter.name for parameter in compiled.manifest.with_role("symbol")}
+    symbols = {name: size for name, size in case.sizes.items() if name in listed}
     for found in copies(compiled.target, *arguments):
         try:
             found.call(compiled, **symbols)
