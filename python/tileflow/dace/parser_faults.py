@@ -152,13 +152,13 @@ def _unused_name(visitor: ProgramVisitor, *args: Any, **kwargs: Any) -> str:
 
     And in a map, it mistakes an outer variable for a value that has the name of its storage.
     """
+    from dace.utils import find_new_name  # DaCe 1 has it elsewhere, and does not come here.
+
     name = str(_target_name(visitor, *args, **kwargs))
     own, others = visitor.sdfg.arrays.keys(), visitor.variables.keys() | visitor.scope_arrays.keys()
     if not visitor.map_symbols and (name in own or name not in others):
         return name
-    taken = own | others | visitor.sdfg.symbols.keys()
-    candidates = itertools.chain([name], (f"{name}_{number}" for number in itertools.count()))
-    return next(candidate for candidate in candidates if candidate not in taken)
+    return str(find_new_name(name, own | others | visitor.sdfg.symbols.keys()))
 
 
 def _condition(visitor: ProgramVisitor, test: ast.expr) -> Any:

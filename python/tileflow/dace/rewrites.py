@@ -184,10 +184,10 @@ def _bindings(function: ast.FunctionDef, name: str, is_scalar: bool) -> list[ast
 
 def _is_output(function: ast.FunctionDef, name: str, bindings: Sequence[ast.AST]) -> bool:
     """Whether a parameter is assigned although its old value, or its new one, is unread."""
-    reads = [sharing.names(node, ast.Load).count(name) for node in (function, *bindings)]
     if not bindings:
         return False
-    return reads[0] == sum(reads[1:]) or _is_overwritten_unread(function.body, name)
+    total, *own = (sharing.names(node, ast.Load).count(name) for node in (function, *bindings))
+    return total == sum(own) or _is_overwritten_unread(function.body, name)
 
 
 def _is_overwritten_unread(statements: Sequence[ast.stmt], name: str) -> bool:

@@ -161,8 +161,9 @@ class Sharing:
     def _step(self, statement: ast.stmt, facts: _Facts) -> _Facts:
         self._notice(facts, self._used(statement))
         new: set[_Fact] = set()
-        for event, touched in (Event.CHANGED, self._changed), (Event.PASSED, _passed):
-            sides = {fact.is_target for fact in facts if fact.name in touched(statement)}
+        touched = {Event.CHANGED: self._changed(statement), Event.PASSED: _passed(statement)}
+        for event, arrays in touched.items():
+            sides = {fact.is_target for fact in facts if fact.name in arrays}
             new |= {fact._replace(missed=event) for fact in facts if sides - {fact.is_target}}
         bound = {t.id: root(v) for t, v in assigned(statement) if isinstance(t, ast.Name)}
         if any(fact.name in bound and fact.name in self._rebound for fact in facts):
