@@ -212,7 +212,10 @@ LogicalResult Manifest::observe(ModuleOp module, Stage stage) {
     for (auto [argument, description] :
          llvm::zip(getProgram(module).getArguments(), arguments))
       if (isa<MemRefType>(argument.getType()))
-        description["needs_contents"] = needsContents(argument);
+        // Callers copy back an array whose writes have been optimised away.
+        description["needs_contents"] =
+            needsContents(argument) ||
+            (*description.getBoolean("written") && !mayBeWritten(argument));
   if (stage == Stage::Layout)
     describeKernels(module);
   if (stage == Stage::Gpu)

@@ -6,7 +6,7 @@ target_link_options(TileFlowXLA PRIVATE "LINKER:-z,nodelete" "LINKER:-z,defs")
 set_target_properties(TileFlowXLA PROPERTIES
   CXX_VISIBILITY_PRESET hidden
   VISIBILITY_INLINES_HIDDEN ON
-  BUILD_RPATH_USE_ORIGIN ON
+  BUILD_WITH_INSTALL_RPATH ON
   INSTALL_RPATH "$ORIGIN"
 )
 tileflow_python_library(TileFlowXLA)

@@ -17,7 +17,8 @@ using ArgumentPairs = std::set<std::pair<unsigned, unsigned>>;
 bool mayBeRead(Value array);
 bool mayBeWritten(Value array);
 
-/// Whether what an array argument holds on entry may be read, or be left in it.
+/// Whether what an array argument holds on entry may be read, or be left beside
+/// what is written.
 bool needsContents(BlockArgument array);
 
 /// Whether every read of `input` would still see its value on entry, if

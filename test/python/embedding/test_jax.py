@@ -48,6 +48,14 @@ def test_a_donated_array_is_written_in_place():
     assert compiled(a).unsafe_buffer_pointer() == address
 
 
+def test_an_array_whose_writes_are_optimised_away_keeps_its_contents():
+    @dace.program
+    def assigned_to_itself(a):
+        a[:] = a[:]
+
+    assert_close(jax.jit(lambda a: function(assigned_to_itself)(a + 1))(A), A + 1)
+
+
 def test_one_array_for_several_parameters():
     assert_close(jax.jit(lambda a: scaled_add(2.0, a, a, a) + a)(A), 4 * A)
 

@@ -89,6 +89,8 @@ def _run(
     # DaCe may also list the index of a map, which no call needs.
     listed = {parameter.name for parameter in compiled.manifest.with_role("symbol")}
     symbols = {name: size for name, size in case.sizes.items() if name in listed}
+    if wanted:
+        _spoil_unneeded(program, compiled, arguments)
     for found in copies(compiled.target, *arguments):
         try:
             found.call(compiled, **symbols)
@@ -99,6 +101,16 @@ def _run(
         if wanted:
             _compare(compiled.target, program, found, wanted)
     return counts
+
+
+def _spoil_unneeded(
+    program: Program, compiled: tileflow.Program, arguments: Sequence[np.ndarray | np.generic]
+) -> None:
+    """What a call would not copy to a GPU, but copy back, must not matter on any target."""
+    unneeded = {p.name for p in compiled.manifest.parameters if p.written and not p.needs_contents}
+    for parameter, argument in zip(program.parameters, arguments, strict=True):
+        if parameter.name in unneeded:
+            argument[...] = argument == 0
 
 
 def _interpret(

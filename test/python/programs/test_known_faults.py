@@ -108,6 +108,18 @@ def test_gives_the_right_value(function, arguments, leaves, returns, widths, tar
             np.testing.assert_array_equal(found, wanted)
 
 
+def assigned_to_itself(a: dace.int64[N]):
+    a[:] = a[:]
+
+
+@pytest.mark.parametrize("dtype", ["<i8", ">i8"])
+def test_an_array_whose_writes_are_optimised_away_keeps_its_contents(dtype, target):
+    # The call works on a copy: on a GPU always, and elsewhere for the other byte order.
+    a = np.array([-2, 1, 31337, 4], dtype)
+    compiled(target, assigned_to_itself)(a)
+    assert a.tolist() == [-2, 1, 31337, 4]
+
+
 def test_a_negative_range_launches_nothing():
     program = compiled("sim", negative_range)
     program(np.zeros(3), np.zeros(3))
