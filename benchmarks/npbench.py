@@ -74,6 +74,7 @@ def make_parser() -> argparse.ArgumentParser:
     add = parser.add_argument_group("time and resources").add_argument
     add("--run-limit", type=positive, help="seconds for one call; by default 10, or on sim 120")
     add("--prepare-limit", type=positive, default=300, help="seconds for each untimed step")
+    add("--jit-limit", type=positive, default=300, help="more, if a first call compiles")
     add("--tuning-seconds", type=positive, default=10, help="for each program of the peer tuned")
     add("--repeat-seconds", type=positive, default=0.3, help="no call is repeated after this time")
     # The cores that are left over launch the kernels that are being timed.
@@ -142,6 +143,7 @@ def measure(options: argparse.Namespace, table: dict[tuple[str, str], Result]) -
             check=not options.no_check,
             run_limit=options.run_limit,
             prepare_limit=options.prepare_limit,
+            jit_limit=options.jit_limit,
             repeat_seconds=options.repeat_seconds,
             idle_host=options.idle_host,
             scratch=Path(scratch),

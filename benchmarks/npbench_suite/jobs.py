@@ -29,9 +29,11 @@ class Settings:
     # TileFlow first.
     frameworks: list[str]
     check: bool
-    # Seconds: for one call, for a step that is not timed, and for the calls after the first.
+    # Seconds: for one call, for a step that is not timed, more for a first call that compiles,
+    # and for the calls after the first.
     run_limit: float
     prepare_limit: float
+    jit_limit: float
     repeat_seconds: float
     # Whether the host must be idle while a GPU is timed.
     idle_host: bool

@@ -118,7 +118,7 @@ class _Contest:
         settings = self._settings
         worker.step("loading the inputs", settings.prepare_limit)
         compiles = framework in (*frameworks.JAX, "cutile", "tuned")
-        worker.step("running", settings.prepare_limit if compiles else settings.run_limit)
+        worker.step("running", settings.run_limit + (settings.jit_limit if compiles else 0))
         worker.step("running again", settings.run_limit + settings.repeat_seconds + _GRACE_SECONDS)
         worker.step("fetching the outputs", settings.prepare_limit)
 

@@ -27,10 +27,15 @@ def nest(tuning: Tuning) -> dict[str, dict[str, int]]:
 
 
 class Source(NamedTuple):
-    """MLIR text, and what diagnostics call it."""
+    """MLIR text or bytecode, and what diagnostics call it."""
 
     text: bytes
     name: str
+
+    @property
+    def is_bytecode(self) -> bool:
+        """Whether it starts with the magic number of MLIR's bytecode."""
+        return self.text.startswith(b"ML\xefR")
 
 
 @dataclass(frozen=True)

@@ -122,6 +122,9 @@ class Program:
         """
         if stage not in STAGES:
             raise ArgumentError(f"stage is {stage!r}, but must be one of {', '.join(STAGES)}")
+        if stage == "input" and self._source.is_bytecode:
+            request = Request("cpu", None, None)
+            return compiler.lower(self._source, request, "imported", locations=locations)
         if stage == "input":
             return self._source.text.decode(errors="replace")
         request = self._default

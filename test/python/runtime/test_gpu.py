@@ -4,6 +4,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
+import children
 import numpy as np
 import pytest
 
@@ -115,6 +116,36 @@ def test_graph_capture(build, torch, warm):
         assert torch.equal(a.flip(0) if replays % 2 else a, ramp(torch, 5000))
         graph.replay()
     torch.cuda.synchronize()
+
+
+def capture_library_calls(warm):
+    import dace
+    import torch
+
+    size = dace.symbol("N")
+    matrix = dace.float64[size, size]
+
+    @dace.program
+    def factor_and_solve(a: matrix, b: matrix, x: matrix):
+        x[:] = np.linalg.solve(np.linalg.cholesky(a), a @ b)
+
+    program = tileflow.compile(factor_and_solve, "cuda")
+    a, b, x = torch.rand(3, 300, 300, dtype=torch.float64, device="cuda")
+    a = a @ a.T + torch.eye(300, device="cuda")
+    if warm == "True":
+        program(a, b, x)
+    with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+        program(a, b, x)
+    for _ in range(2):
+        b.uniform_()
+        graph.replay()
+        torch.testing.assert_close(x, torch.linalg.cholesky(a).T @ b)
+
+
+@pytest.mark.parametrize("warm", [False, True])
+def test_graph_capture_of_cublas_and_cusolver(torch, warm):
+    # In a new process, so that a cold capture also creates the handles.
+    children.run(capture_library_calls, warm)
 
 
 def test_a_host_array_leaves_a_capture_whole(build, torch):

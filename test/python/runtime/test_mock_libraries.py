@@ -50,18 +50,20 @@ def test_calls_reach_the_libraries(mock_driver, mock_libraries):
     assert printed.splitlines() == ["cublasCreate", "cusolverDnCreate", *2 * each_time]
 
 
-def call_without_cublas(library):
+def call_without(name, library):
+    os.environ["TILEFLOW_CUBLAS"] = library
     for file in ("absent.so", "libm.so.6"):
-        os.environ["TILEFLOW_CUBLAS"] = file
-        with pytest.raises(tileflow.ExecutionError, match=f"'{file}', .* opened as cuBLAS"):
+        os.environ[f"TILEFLOW_{name.upper()}"] = file
+        with pytest.raises(tileflow.ExecutionError, match=f"'{file}', .* opened as {name}"):
             call_libraries()
         assert tileflow.devices()[0].workspace_used_bytes == 0
     os.environ["TILEFLOW_CUBLAS"] = os.environ["TILEFLOW_CUSOLVER"] = library
     call_libraries()
 
 
-def test_cublas_is_missing_and_then_found(mock_driver, mock_libraries):
-    children.run(call_without_cublas, mock_libraries, env=mock_driver)
+@pytest.mark.parametrize("name", ["cuBLAS", "cuSOLVER"])
+def test_a_library_is_missing_and_then_found(mock_driver, mock_libraries, name):
+    children.run(call_without, name, mock_libraries, env=mock_driver)
 
 
 def call_on_streams():

@@ -149,6 +149,28 @@ def test_ctrl_c_ends_a_time_loop(mlir):
     children.run(interrupt_a_time_loop, mlir("steps"))
 
 
+def interrupt_a_time_loop_on_a_gpu(source):
+    import cupy
+
+    # Too large for a resident kernel, which nothing cuts short.
+    program, a = tileflow.compile(source, "cuda"), cupy.zeros(1 << 24, "f4")
+    program(a, steps=1)
+    for _ in range(2):
+        threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT)).start()
+        with pytest.raises(KeyboardInterrupt):
+            program(a, steps=1 << 20)
+        assert a.min() == a.max() > 3, "a step is half done"
+        a[:] = 0
+        program(a, steps=3)
+        assert (a == 3).all()
+
+
+@pytest.mark.gpu
+def test_ctrl_c_ends_a_time_loop_that_is_replayed_on_a_gpu(mlir):
+    pytest.importorskip("cupy")
+    children.run(interrupt_a_time_loop_on_a_gpu, mlir("steps"))
+
+
 def handle_signals_in_a_time_loop(source):
     program, a = tileflow.compile(source, "cpu"), np.zeros(1 << 16, "f4")
     seen = []

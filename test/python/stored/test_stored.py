@@ -44,6 +44,14 @@ def test_a_program_with_many_kinds_of_op(name, target):
         np.testing.assert_allclose(ours, theirs, rtol=1e-10)
 
 
+@pytest.mark.parametrize("name", sorted(path.name for path in INPUTS.glob("*.mlirbc")))
+def test_bytecode_is_shown_as_text(name):
+    Path("shown.mlir").write_text(tileflow.compile(INPUTS / name, "sim").ir("input"))
+    a, c = np.ones((3, 5), "f4"), np.zeros((3, 5), "f4")
+    tileflow.compile("shown.mlir", "sim")(2.0, a, a, c)
+    assert (c == 3).all()
+
+
 def test_bytecode_of_a_later_version():
     # The section of a dialect's version: its tag, its length and the number.
     first, second = b"\x07\x03\x03", b"\x07\x03\x05"
