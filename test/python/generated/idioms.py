@@ -193,13 +193,17 @@ def compaction(d: Draft) -> None:
 
 def running_total(d: Draft) -> None:
     dtype = d.dtypes[0]
-    with _maybe(d, 4, s.loop), s.scalar(d, dtype) as total, s.loop(d):
-        if d.one_in(3):
-            d.line(f"{e.place(d, [], dtype)} = {e.bounded(d, total, dtype)}")
-        with _maybe(d, 3, s.branch):
-            s.update(d, total, dtype, e.expression(d, [], dtype, 1))
-        if not d.one_in(4):
-            d.line(f"{e.place(d, [], dtype)} = {e.bounded(d, total, dtype)}")
+    with _maybe(d, 4, s.loop), contextlib.ExitStack() as stack:
+        # The term of one may be the other.
+        totals = [stack.enter_context(s.scalar(d, dtype)) for _ in d.repeats(1, 2)]
+        stack.enter_context(s.loop(d))
+        for total in totals:
+            if d.one_in(3):
+                d.line(f"{e.place(d, [], dtype)} = {e.bounded(d, total, dtype)}")
+            with _maybe(d, 3, s.branch):
+                s.update(d, total, dtype, e.expression(d, [], dtype, 1))
+            if not d.one_in(4):
+                d.line(f"{e.place(d, [], dtype)} = {e.bounded(d, total, dtype)}")
 
 
 def extremum(d: Draft) -> None:

@@ -110,6 +110,38 @@ def test_a_running_total_is_a_scan_on_a_gpu(function, target):
     assert ("scf.for" in ir[ir.rindex("df.map") :]) == (target == "cpu")
 
 
+def total_of_a_total(a: vector, b: vector, k: vector):
+    outer, inner = dace.int64(0), dace.int64(0)
+    for i in range(N):
+        outer += inner
+        inner += b[i]
+        a[i] = outer
+        k[i] = inner
+
+
+def totals_that_feed_each_other(a: vector, b: vector, k: vector):
+    first, second = dace.int64(1), dace.int64(2)
+    for i in range(N):
+        first += second
+        second -= first
+        a[i] = first + b[i]
+        k[i] = second
+
+
+def total_of_its_last_value(a: vector, b: vector, k: vector):
+    total = dace.int64(0)
+    for i in range(N - 1):
+        total ^= a[i]
+        a[i + 1] = total
+
+
+@pytest.mark.parametrize(
+    "function", [total_of_a_total, totals_that_feed_each_other, total_of_its_last_value]
+)
+def test_the_term_of_a_total_may_be_another_total(function, target):
+    check_vectors(target, function, SIZES)
+
+
 def compaction_after_counting(a: vector, b: vector, k: vector):
     count = dace.int64(0)
     for i in range(N):

@@ -204,10 +204,12 @@ static void splitScan(scf::ForOp loop, BlockArgument carried,
   });
   IRRewriter rewriter(builder);
   (void)runRegionDCE(rewriter, terms->getRegions());
+  auto isInTerms = [&](Operation *user) { return terms->isAncestor(user); };
   if (holds<df::TransientOp>(terms) ||
       AccessSummary(loop).mayChange(AccessSummary(terms)) ||
-      llvm::any_of(getInputs(terms),
-                   [&](Value input) { return isDefinedInside(input, loop); }))
+      llvm::any_of(loop.getRegionIterArgs(), [&](Value other) {
+        return llvm::any_of(other.getUsers(), isInTerms);
+      }))
     return terms.erase();
 
   Value total = df::createTransient(builder, loc, "total", type);
