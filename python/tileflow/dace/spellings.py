@@ -100,6 +100,8 @@ _CONSTANTS: dict[str, Number] = {
     "NAN": math.nan,
     "true": True,
     "false": False,
+    "True_": True,
+    "False_": False,
 }
 
 

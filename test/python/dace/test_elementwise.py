@@ -186,6 +186,7 @@ def test_spellings(target):
         "int(x) + dace.float32(0.1)": x.astype(np.float32) // 1 + np.float32(0.1),
         "(x > 1 and x) or 5": np.where(x > 1, x, 5),
         "1 < x <= 2.5": (x > 1) & (x <= 2.5),
+        "(x > 2 and np.True_) or np.False_": x > 2,
         "(i > 0) + (i > 1) + int_ceil(i, 2)": [0, 2, 3, 4],
     }
     results = evaluate(list(expected), x, x, [np.float64] * len(expected), target)
