@@ -15,6 +15,7 @@ import pytest
 import tileflow
 from tileflow import toolkit
 from tileflow.__main__ import main
+from tileflow.launches import launch_counts
 
 
 def reverses(program, size=5):
@@ -149,16 +150,28 @@ def test_ctrl_c_ends_a_time_loop(mlir):
     children.run(interrupt_a_time_loop, mlir("steps"))
 
 
-def interrupt_a_time_loop_on_a_gpu(source):
+def interrupt_a_time_loop_on_a_gpu():
     import cupy
+    import dace
 
-    # Too large for a resident kernel, which nothing cuts short.
-    program, a = tileflow.compile(source, "cuda"), cupy.zeros(1 << 24, "f4")
-    program(a, steps=1)
+    size = dace.symbol("N")
+
+    @dace.program
+    def count(a: dace.float32[size], steps: dace.int64):
+        for _ in range(steps):
+            a[:] = np.max(a) + 1
+
+    def watch(before):
+        while sum(launch_counts().since(before)) < 1000:
+            time.sleep(0.001)
+        os.kill(os.getpid(), signal.SIGINT)
+
+    # Given widths rule out a resident kernel, which nothing cuts short.
+    program, a = tileflow.compile(count, "cuda", widths=1024), cupy.zeros(1 << 16, "f4")
     for _ in range(2):
-        threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT)).start()
+        threading.Thread(target=watch, args=[launch_counts()], daemon=True).start()
         with pytest.raises(KeyboardInterrupt):
-            program(a, steps=1 << 20)
+            program(a, steps=1 << 50)
         assert a.min() == a.max() > 3, "a step is half done"
         a[:] = 0
         program(a, steps=3)
@@ -166,9 +179,9 @@ def interrupt_a_time_loop_on_a_gpu(source):
 
 
 @pytest.mark.gpu
-def test_ctrl_c_ends_a_time_loop_that_is_replayed_on_a_gpu(mlir):
+def test_ctrl_c_ends_a_time_loop_that_is_replayed_on_a_gpu():
     pytest.importorskip("cupy")
-    children.run(interrupt_a_time_loop_on_a_gpu, mlir("steps"))
+    children.run(interrupt_a_time_loop_on_a_gpu)
 
 
 def handle_signals_in_a_time_loop(source):
