@@ -92,10 +92,12 @@ class _Watcher(ast.NodeTransformer):
         return node
 
     def visit_Assign(self, node: ast.Assign) -> ast.stmt:
-        """NumPy forgets to copy a vector that overlaps its destination with another stride."""
+        """NumPy forgets to copy a mask or a strided vector that overlaps the destination."""
         self.generic_visit(node)
-        if isinstance(node.targets[0], ast.Subscript):
+        if isinstance(target := node.targets[0], ast.Subscript):
             node.value = _call("copy", node.value)
+            if isinstance(target.slice, ast.Subscript | ast.Attribute):
+                target.slice = _call("copy", target.slice)
         return node
 
     def visit_AugAssign(self, node: ast.AugAssign) -> list[ast.stmt]:

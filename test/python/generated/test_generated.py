@@ -56,6 +56,11 @@ def test_a_row_is_read_before_a_column_of_its_array_is_written(target):
     comparison.check(target, Program(source, "operators"), Case({"N": 5}))
 
 
+def test_a_mask_is_read_before_its_array_is_written(target):
+    source = "def generated(a: dace.bool[N, N]):\n    a[a.T] = False"
+    comparison.check(target, Program(source, "dace"), Case({"N": 9}))
+
+
 def test_a_refusal_is_no_failure():
     source = "def generated(a: dace.float32[N]):\n    a[:] = np.cumsum(a)"
     verdict = comparison.judge("cpu", Program(source, "dace"), [])
