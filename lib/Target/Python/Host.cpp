@@ -124,10 +124,22 @@ void HostEmitter::emitGemm(df::GemmOp op) {
   values[op.getDone()] = done;
 }
 
+static Operation *findIndexBeyondGrid(tile::LaunchOp launch) {
+  Operation *found = nullptr;
+  SymbolTable::lookupNearestSymbolFrom(launch, launch.getKernelAttr())
+      ->walk([&](tile::BlockIndexOp index) {
+        if (index.getDimension() >= launch.getGrid().size())
+          found = index;
+      });
+  return found;
+}
+
 void HostEmitter::emitLaunch(tile::LaunchOp op) {
   if (writer.getForm() != Form::CuTile)
     return writer.refuse(op, "runs a tile kernel, which only the form for "
                              "cuTile can hold");
+  if (Operation *index = findIndexBeyondGrid(op))
+    return writer.refuse(index, "names a dimension that the grid lacks");
   const std::string &kernel = kernelNames.at(op);
   SmallVector<Expr> arguments{kernel, tuple(getAll(op.getGrid()))};
   SmallVector<std::string> names(op.getInputs().size());
