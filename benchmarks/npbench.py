@@ -74,7 +74,7 @@ def make_parser() -> argparse.ArgumentParser:
     add = parser.add_argument_group("time and resources").add_argument
     add("--run-limit", type=positive, help="seconds for one call; by default 10, or on sim 120")
     add("--prepare-limit", type=positive, default=300, help="seconds for each untimed step")
-    add("--jit-limit", type=positive, default=300, help="more, if a first call compiles")
+    add("--jit-limit", type=positive, default=300, help="more seconds for a call that compiles")
     add("--tuning-seconds", type=positive, default=10, help="for each program of the peer tuned")
     add("--repeat-seconds", type=positive, default=0.3, help="no call is repeated after this time")
     # The cores that are left over launch the kernels that are being timed.

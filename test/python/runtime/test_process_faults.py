@@ -121,15 +121,28 @@ def test_only_a_second_ctrl_c_cuts_dace_short(saved_sdfg, cache, monkeypatch, pr
     assert reverses(tileflow.compile(saved_sdfg, "cpu"))
 
 
-def signal_once_changed(array, number):
-    before = array[0]
-
+def signal_when(condition, number):
     def watch():
-        while array[0] == before:
+        while not condition():
             time.sleep(0.001)
         os.kill(os.getpid(), number)
 
-    threading.Thread(target=watch).start()
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def signal_once_changed(array, number):
+    before = array[0]
+    signal_when(lambda: array[0] != before, number)
+
+
+def check_interruption(program, a, steps_exceed):
+    """An endless call ends between two steps, and the next one works."""
+    with pytest.raises(KeyboardInterrupt):
+        program(a, steps=1 << 50)
+    assert a.min() == a.max() > steps_exceed, "a step is half done"
+    a[:] = 0
+    program(a, steps=3)
+    assert (a == 3).all()
 
 
 def interrupt_a_time_loop(source):
@@ -138,12 +151,7 @@ def interrupt_a_time_loop(source):
     for _ in range(2):
         a = np.zeros(1 << 16, "f4")
         signal_once_changed(a, signal.SIGINT)
-        with pytest.raises(KeyboardInterrupt):
-            program(a, steps=1 << 50)
-        assert a.min() == a.max() > 0, "a step is half done"
-        a[:] = 0
-        program(a, steps=3)
-        assert (a == 3).all()
+        check_interruption(program, a, steps_exceed=0)
 
 
 def test_ctrl_c_ends_a_time_loop(mlir):
@@ -161,21 +169,12 @@ def interrupt_a_time_loop_on_a_gpu():
         for _ in range(steps):
             a[:] = np.max(a) + 1
 
-    def watch(before):
-        while sum(launch_counts().since(before)) < 1000:
-            time.sleep(0.001)
-        os.kill(os.getpid(), signal.SIGINT)
-
     # Given widths rule out a resident kernel, which nothing cuts short.
     program, a = tileflow.compile(count, "cuda", widths=1024), cupy.zeros(1 << 16, "f4")
     for _ in range(2):
-        threading.Thread(target=watch, args=[launch_counts()], daemon=True).start()
-        with pytest.raises(KeyboardInterrupt):
-            program(a, steps=1 << 50)
-        assert a.min() == a.max() > 3, "a step is half done"
-        a[:] = 0
-        program(a, steps=3)
-        assert (a == 3).all()
+        enough = sum(launch_counts()) + 1000
+        signal_when(lambda enough=enough: sum(launch_counts()) >= enough, signal.SIGINT)
+        check_interruption(program, a, steps_exceed=3)
 
 
 @pytest.mark.gpu
