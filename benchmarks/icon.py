@@ -1,6 +1,6 @@
 """Times ICON4Py's diffusion step beside GT4Py's own backends, and nabla4 beside hand-written CUDA.
 
-It needs icon4py-atmosphere-diffusion and icon-grid-generator, and for --ranks mpi4py and pymetis.
+It needs icon4py-atmosphere-diffusion, icon-grid-generator and psutil; --ranks mpi4py and pymetis.
 The neighbour tables are those of a generated icosahedral grid; the coefficients are synthetic.
 Each framework runs ten steps, and its fields must agree with a backend of GT4Py's to 1e-10.
 Without a GPU, give it a small grid: --target cpu --grid R2B2 --nabla4-grid R2B2 --levels 12

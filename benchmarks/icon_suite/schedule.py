@@ -14,6 +14,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import psutil
+
 from icon_suite.jobs import Job, Result
 from icon_suite.worker import MARK
 
@@ -40,7 +42,7 @@ def _environment(job: Job, cache: Path) -> dict[str, str]:
 
 
 class _Process:
-    """A worker and its compilers, which form a process group."""
+    """A worker and all that it starts. Ninja and mpiexec make process groups, but no session."""
 
     def __init__(self, job: Job, folder: Path, cache: Path, inbox: queue.Queue[_Message]) -> None:
         self.result = Result(job)
@@ -67,7 +69,7 @@ class _Process:
             text=True,
             errors="replace",
             env=_environment(job, cache),
-            process_group=0,
+            start_new_session=True,
         )
         threading.Thread(target=self._listen, args=(inbox,), daemon=True).start()
 
@@ -83,8 +85,10 @@ class _Process:
         inbox.put((self, "ended", {"failure": f"{last.strip()[:300]} (see {self._log})"}))
 
     def send(self, number: int) -> None:
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(self._process.pid, number)
+        for pid in psutil.pids():
+            with contextlib.suppress(ProcessLookupError):
+                if os.getsid(pid) == self._process.pid:
+                    os.kill(pid, number)
 
     def start_timing(self) -> None:
         with contextlib.suppress(BrokenPipeError):
