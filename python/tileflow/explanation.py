@@ -92,7 +92,7 @@ def _describe_kernel(kernel: "Kernel", measured: Measurement | None) -> Iterator
     if measured and (share := measured.share_of(kernel)) is not None:
         yield f"  least bytes: {measured.bytes_of(kernel):,} a launch, {share:.0%} of the bandwidth"
     elif kernel.least_bytes is not None:
-        yield f"  least bytes: {sizes.render(kernel.least_bytes)}"
+        yield f"  least bytes: {sizes.render(sizes.collect(kernel.least_bytes))}"
     for variant in kernel.variants:
         if not measured or variant.name in measured.launches:
             yield from _describe_variant(variant, measured)

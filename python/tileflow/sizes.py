@@ -1,7 +1,9 @@
 """The size expressions of a manifest, and how symbols follow from shapes."""
 
 import bisect
+import functools
 import operator
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -70,6 +72,36 @@ def render(size: Size | None, *, nested: bool = False) -> str:
     )
     text = f" {_INFIX[op]} ".join(parts)
     return f"({text})" if nested else text
+
+
+def _terms(size: Size) -> Counter[tuple[Size, ...]]:
+    """Return the coefficient of each product. Only a number is multiplied into a sum."""
+    if isinstance(size, int):
+        return Counter({(): size})
+    if isinstance(size, str) or size[0] not in ("add", "mul") or _is_shifted(size):
+        return Counter({(size,): 1})
+    left, right = _terms(size[1]), _terms(size[2])
+    if size[0] == "add":
+        left.update(right)
+        return left
+    if any(left) and any(right):
+        left = left if len(left) == 1 else Counter({(size[1],): 1})
+        right = right if len(right) == 1 else Counter({(size[2],): 1})
+    return Counter({tuple(sorted(a + b, key=str)): left[a] * right[b] for a in left for b in right})
+
+
+def _is_shifted(size: tuple[str, Size, Size]) -> bool:
+    return size[0] == "add" and isinstance(size[1], str) and isinstance(size[2], int)
+
+
+def collect(size: Size) -> Size:
+    """Return `size` with like terms added up."""
+
+    def joined(op: str, parts: Sequence[Size]) -> Size:
+        return functools.reduce(lambda left, right: (op, left, right), parts)
+
+    terms = sorted(_terms(size).items(), key=lambda term: -len(term[0]))
+    return joined("add", [joined("mul", [factor, *product]) for product, factor in terms])
 
 
 class Equation(NamedTuple):

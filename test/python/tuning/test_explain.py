@@ -30,6 +30,13 @@ def test_the_least_bytes_of_each_kernel(name, elements):
     assert found == [8 * count for count in elements]
 
 
+@pytest.mark.parametrize(
+    ("name", "formula"), [("scaled", "24 * M * N"), ("relaxed", "16 * (M - 2) * (N - 2)")]
+)
+def test_like_terms_of_the_least_bytes_are_added_up(name, formula):
+    assert f"least bytes: {formula}\n" in tileflow.compile(source_of(name), "cpu").explain()
+
+
 def test_registers_and_spills_are_those_of_ptxas():
     program = tileflow.compile(case("scaled")[0], "cuda")
     [kernel] = program.kernels
