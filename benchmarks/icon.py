@@ -8,6 +8,7 @@ Without a GPU, give it a small grid: --target cpu --grid R2B2 --nabla4-grid R2B2
 
 import argparse
 import json
+import signal
 import sys
 import tempfile
 import time
@@ -59,6 +60,8 @@ def list_jobs(options: argparse.Namespace) -> Iterator[Job]:
 def main() -> int:
     options = parse_arguments()
     sys.stdout.reconfigure(line_buffering=True)
+    # So that the workers are ended too, halted ones included.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     results = {job: Result(job) for job in list_jobs(options)}
     start = time.perf_counter()
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
