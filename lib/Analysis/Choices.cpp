@@ -45,6 +45,8 @@ static Question getQuestion(Choice choice) {
     return {"levels", true, {0, 4, 8, 16, 32, 64, 128}};
   case Choice::InFlight:
     return {"in_flight", true, {1, 2, 4, 8}};
+  case Choice::Ahead:
+    return {"ahead", true, {1, 2, 4, 8, 16}};
   }
   llvm_unreachable("unknown choice");
 }

@@ -125,6 +125,8 @@ static void schedule(OpPassManager &passes, bool gpu,
   program.addPass(
       createSpecializePass({gpu, llvm::to_vector(widths), /*guards=*/true}));
   program.addPass(createSplitReductionsPass({gpu}));
+  if (gpu && widths.empty())
+    program.addPass(createReadAheadPass());
   program.addPass(createSplitComplexPass());
   passes.addPass(createDataflowToTilePass());
 

@@ -35,7 +35,8 @@ enum class Choice {
   Width,
   Vectors,
   Levels,
-  InFlight
+  InFlight,
+  Ahead
 };
 
 /// What tuning says at `site`, which is a kernel if the choice is a kernel's.

@@ -348,6 +348,17 @@ def BlockLevelsPass : ProgramPass<"df-block-levels"> {
   let options = [gpuOption];
 }
 
+def ReadAheadPass : ProgramPass<"df-read-ahead"> {
+  let summary = "Let a thread's loop load for several steps at once";
+  let description = [{
+    The tuning choice `ahead` has an innermost loop take its steps in groups; by
+    default nothing changes. A group starts with those reads of all its steps
+    that no earlier step decides or overwrites, and that stand in no branch. No
+    element is read that the loop would not read. The loop must have a constant
+    step and the same bounds in all lanes, in a kernel without inner maps.
+  }];
+}
+
 def SpecializePass : ProgramPass<"df-specialize"> {
   let summary = "Give each kernel variants, with guards and tile widths";
   let description = [{
