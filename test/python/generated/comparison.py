@@ -1,5 +1,6 @@
 """Holds the unoptimised df and a target to NumPy's result. Nothing here has a tolerance."""
 
+import random
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -13,7 +14,7 @@ from generated import reference
 from generated.front_ends import FRONT_ENDS
 from generated.interpreter import FaultError, Interpreter, TooLongError
 from generated.program import Case, Program
-from tileflow.compiler import Source
+from tileflow.compiler import Source, nest
 
 # The interpreter takes the first cases, which are the small ones, unless they need too many ops.
 _INTERPRETED_CASES = 2
@@ -21,6 +22,7 @@ _MOST_STEPS = 100_000
 # The verifier and the conversions name a line too, but their complaints are faults.
 _REFUSAL = re.compile(r"\.py:\d+")
 _INTERNAL = re.compile(r"' op |failed to legalize|does not dominate|cannot translate the SDFG")
+_TOO_LARGE = re.compile("has a tile of more than|bytes of shared memory, but")
 
 
 @dataclass
@@ -38,11 +40,33 @@ class _DifferenceError(Exception):
     """Has the kind of failure, and the details."""
 
 
+def _compile(target: str, program: Program, text: str) -> tileflow.Program:
+    compiled = tileflow.compile(Source(text.encode(), "generated.mlir"), target, program.widths)
+    if not program.tuning:
+        return compiled
+    pick = random.Random(program.tuning).choice
+    sites = nest(tuple((c.site, c.name, pick(c.values)) for c in compiled.manifest.choices))
+    tuned = f"module attributes {{df.tuning = {_dictionary(sites)}}} {{ {text} }}"
+    try:
+        return tileflow.compile(Source(tuned.encode(), "generated.mlir"), target)
+    except tileflow.CompileError as error:
+        # The tuner too passes over a schedule that does not fit.
+        if not _TOO_LARGE.search(str(error)):
+            raise
+        return compiled
+
+
+def _dictionary(value: dict | int) -> str:
+    if isinstance(value, int):
+        return str(value)
+    return "{" + ", ".join(f"{name} = {_dictionary(own)}" for name, own in value.items()) + "}"
+
+
 def judge(target: str, program: Program, cases: Sequence[Case]) -> Verdict:
     verdict = Verdict()
     try:
         text = FRONT_ENDS[program.front_end](program)
-        compiled = tileflow.compile(Source(text.encode(), "generated.mlir"), target, program.widths)
+        compiled = _compile(target, program, text)
     except tileflow.CompileError as error:
         if _REFUSAL.search(str(error)) and not _INTERNAL.search(str(error)):
             return Verdict(refusal=str(error))

@@ -48,6 +48,8 @@ class Program:
     source: str
     front_end: str
     widths: tuple[int, ...] | None = None
+    #: Unless it is 0, the seed of the answers to all that tuning may choose.
+    tuning: int = 0
 
     @property
     def text(self) -> str:

@@ -28,6 +28,7 @@ class Finding:
         program, verdict = self.trial.program, self.verdict
         cases = [verdict.case] if verdict.case else self.trial.cases
         summary = textwrap.wrap(f"{verdict.failure}: {verdict.details}"[:800], 94)
+        options = (program.front_end, program.widths, program.tuning)
         return "\n".join(
             [
                 "from generated.comparison import check",
@@ -35,7 +36,7 @@ class Finding:
                 "\n\ndef test_generated(target):",
                 *(f"    # {line}" for line in summary),
                 f'    source = """\n{textwrap.indent(program.text, "    ")}    """',
-                f"    program = Program(source, {program.front_end!r}, {program.widths})",
+                f"    program = Program(source, {', '.join(map(repr, options))})",
                 *(f"    check(target, program, {case})" for case in cases),
                 "",
             ]

@@ -70,9 +70,11 @@ def trials(draw: st.DrawFn, family: str, front_end: str) -> Trial:
     FAMILIES[family][0](d)
     if d.one_in(4):
         statements.statement(d, 2)
-    program = Program(d.source(), front_end, d.weighted(_WIDTHS))
-    symbols = [name for name in SYMBOLS if re.search(rf"(\b|_){name}(\b|_)", program.source)]
-    return Trial(program, tuple(_case(d, symbols, sizes) for sizes in _CLASSES))
+    source, widths = d.source(), d.weighted(_WIDTHS)
+    symbols = [name for name in SYMBOLS if re.search(rf"(\b|_){name}(\b|_)", source)]
+    cases = tuple(_case(d, symbols, sizes) for sizes in _CLASSES)
+    tuning = d.integer(1, 99) if widths is None and d.one_in(3) else 0
+    return Trial(Program(source, front_end, widths, tuning), cases)
 
 
 def _case(d: Draft, symbols: Sequence[str], choices: Sequence[int]) -> Case:

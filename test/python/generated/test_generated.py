@@ -61,6 +61,19 @@ def test_a_mask_is_read_before_its_array_is_written(target):
     comparison.check(target, Program(source, "dace"), Case({"N": 9}))
 
 
+def test_random_choices_reach_the_compiler():
+    source = """
+    def generated(a: dace.int32[M, N], b: dace.int32[M, N]):
+        for i in range(1, M):
+            b[i, :] = b[i - 1, :] ^ (a[i, :] + b[i, :])
+    """
+    programs = [Program(source, "statements", None, seed) for seed in range(4)]
+    text = front_ends.FRONT_ENDS["statements"](programs[0])
+    assert len({comparison._compile("sim", p, text).explain() for p in programs}) == len(programs)
+    for program in programs:
+        comparison.check("sim", program, Case({"M": 35, "N": 33}))
+
+
 def test_a_refusal_is_no_failure():
     source = "def generated(a: dace.float32[N]):\n    a[:] = np.cumsum(a)"
     verdict = comparison.judge("cpu", Program(source, "dace"), [])
