@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
+import ast
 import copy
 from collections.abc import Iterator
 from typing import Any
 
-from dace import Memlet, subsets
+from dace import Memlet, data, subsets
 from dace.frontend.python import newast
 from dace.frontend.python.newast import ProgramVisitor
 from dace.sdfg import nodes
 from dace.sdfg.state import SDFGState
 
-from tileflow.dace import ordering
+from tileflow.dace import ordering, scatters
 from tileflow.dace.building import add_view, new_state
 
 _depends_on_locals = newast._subset_is_local_symbol_dependent
 _add_dependencies = ProgramVisitor._add_dependencies
 _make_slice = ProgramVisitor.make_slice
+_visit_subscript = ProgramVisitor.visit_Subscript
+_parse_memlet = newast.ParseMemlet
+_KEEPS_AXES = "tileflow_keeps_axes"
 
 
 def replacements() -> Iterator[tuple[object, str, object]]:
@@ -25,12 +29,30 @@ def replacements() -> Iterator[tuple[object, str, object]]:
     yield newast, "_subset_is_local_symbol_dependent", _needs_whole_array
     yield ProgramVisitor, "make_slice", _slice
     yield ProgramVisitor, "_add_dependencies", _connect
+    yield ProgramVisitor, "visit_Subscript", _subscript
+    yield newast, "ParseMemlet", _memlet
 
 
 def _needs_whole_array(subset: subsets.Subset | None, visitor: ProgramVisitor) -> bool:
     """For `A[i, j]` in a loop over `j`, DaCe shifts `j` to start at 0, but not the array."""
+    if hasattr(subset, _KEEPS_AXES):
+        return True
     counters = _local_symbols(visitor) if visitor.map_symbols else set()
     return bool(_depends_on_locals(subset, visitor) or (subset and counters & subset.free_symbols))
+
+
+def _memlet(
+    visitor: ProgramVisitor, arrays: Any, node: Any, parsed_slice: Any = None, **kwargs: Any
+) -> Any:
+    """For `A[i, rows] = x`, DaCe drops the axis of `i`, but still counts it to find `rows`."""
+    parsed = _parse_memlet(visitor, arrays, node, parsed_slice, **kwargs)
+    if parsed.arrdims:
+        scatters.note_subscript(parsed.subset, parsed_slice)
+        is_shifted = 1 in parsed.subset.size()[: max(parsed.arrdims)]
+        is_outer = parsed.name not in visitor.sdfg.arrays
+        if is_outer and (is_shifted or scatters.applies(visitor, parsed.arrdims)):
+            setattr(parsed.subset, _KEEPS_AXES, True)
+    return parsed
 
 
 def _connect(
@@ -83,6 +105,36 @@ def _slice(visitor: ProgramVisitor, array: str, part: subsets.Range) -> Any:
     return name, subsets.Range([(0, 0, 1)])
 
 
+def _subscript(visitor: ProgramVisitor, node: ast.Subscript, inference: bool = False) -> Any:
+    """DaCe drops the index arrays and the new axes from a subscript of an outer array."""
+    name = node.value.id if isinstance(node.value, ast.Name) else ""
+    outer = visitor.scope_arrays.get(visitor.scope_vars.get(name))
+    is_outer = outer is not None and visitor.scope_vars[name] not in visitor.sdfg.arrays
+    if not (visitor.nested and is_outer) or inference or isinstance(node.ctx, ast.Store):
+        return _visit_subscript(visitor, node, inference)
+    earlier = set(visitor.sdfg.arrays)
+    parsed = visitor._parse_subscript_slice(node.slice)
+
+    def is_basic(item: object) -> bool:
+        array = visitor.sdfg.arrays.get(item) if isinstance(item, str) else None
+        if array is None or isinstance(array, data.Scalar):
+            return not (item is None or isinstance(item, list))
+        # DaCe makes an array of the one element `t[i]`.
+        return item not in earlier and array.total_size == 1
+
+    if all(map(is_basic, parsed if isinstance(parsed, tuple) else [parsed])):
+        # The subscript must not be evaluated twice.
+        visitor._parse_subscript_slice = lambda _: parsed
+        try:
+            return _visit_subscript(visitor, node)
+        finally:
+            del visitor._parse_subscript_slice
+    whole, _ = visitor._add_read_access(name, subsets.Range.from_array(outer), node.value)
+    inner = ast.copy_location(ast.Subscript(ast.Name(whole), node.slice, node.ctx), node)
+    arrays = {**visitor.sdfg.arrays, **visitor.defined}
+    return visitor._add_read_slice(whole, inner, _parse_memlet(visitor, arrays, inner, parsed))
+
+
 def add_outputs(visitor: ProgramVisitor) -> None:
     """DaCe takes `row = A[i]` for an input alone, and drops `row[0] = x` as dead code."""
     written = {name for state in visitor.sdfg.states() for name in ordering.written(state)}
@@ -103,3 +155,10 @@ def may_conflict(visitor: ProgramVisitor, name: str, subset: subsets.Range | Non
         return False
     used |= visitor.inputs[name][1].subset.free_symbols
     return not set(map(str, visitor.map_symbols)) <= used
+
+
+def is_own(visitor: ProgramVisitor, name: str, subset: subsets.Range | None) -> bool:
+    """Whether each index of the map is by itself a subscript of this part of an outer array."""
+    parts = [subset, visitor.outputs[name][1].subset] if name in visitor.outputs else [subset]
+    alone = {str(first) for part in parts for first, last, _ in part or () if first == last}
+    return set(map(str, visitor.map_symbols)) <= alone

@@ -19,7 +19,7 @@ from dace.frontend.python.parser import DaceProgram
 from dace.frontend.python.preprocessing import ModuloConverter
 from sympy.printing.str import StrPrinter
 
-from tileflow.dace import map_bodies, python_numbers, rewrites, sharing, versions
+from tileflow.dace import map_bodies, python_numbers, rewrites, scatters, sharing, versions
 from tileflow.dace.building import add_view, elementwise
 
 type _Operand = Any  # A name, a number, or a name with a subset.
@@ -184,6 +184,8 @@ def _subscripts(visitor: ProgramVisitor, node: ast.AST, *args: Any, **kwargs: An
 def _read_slice(visitor: ProgramVisitor, array: str, node: ast.Subscript, expr: Any) -> Any:
     """DaCe gives `A[:, 0:1]` the shape of `A[:, 0]`, but an update must tell them apart."""
     items = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
+    if expr.arrdims and len(items) - len(expr.new_axes) > len(expr.subset):
+        _check_empty_gap(items)
     name = _add_read_slice(visitor, array, node, expr)
     if not expr.arrdims and not expr.new_axes:
         sizes = expr.subset.size()
@@ -195,6 +197,16 @@ def _read_slice(visitor: ProgramVisitor, array: str, node: ast.Subscript, expr: 
         shape = [size for size, keeps in zip(sizes, kept, strict=False) if keeps or size != 1]
         _slice_shapes.setdefault(visitor, {}).update({name: shape, node: shape})
     return name
+
+
+def _check_empty_gap(items: list[ast.expr]) -> None:
+    """NumPy puts the axis of `t` first in `A[:, t, ..., 0]`, even if `...` stands for no axis."""
+    kinds = {"...": ".", "None": ":"}
+    form = "".join(
+        ":" if isinstance(x, ast.Slice) else kinds.get(ast.unparse(x), "i") for x in items
+    )
+    if re.fullmatch(r":+i+\.i+:*", form):
+        raise ValueError("beside an array of indices, leave out a `...` that stands for no axis")
 
 
 def _slice_shape(visitor: ProgramVisitor, value: ast.AST | None) -> list[Any] | None:
@@ -217,13 +229,17 @@ def _assign(
     operand: _Operand,
     op: str | None = None,
     mask: str | None = None,
-    *indices: Any,
+    indices: scatters.Indices | None = None,
 ) -> None:
     """DaCe steps through `row` too in `A[:, ::2] = row`, and in a conflicting `A[::2] += row`."""
+    if indices and scatters.applies(visitor, indices):
+        conflicts = not map_bodies.is_own(visitor, *_parts(target))
+        scatters.add_scatter(visitor, target, indices, operand, op, may_conflict=conflicts)
+        return
     rank = _rank(visitor, operand)
-    if rank and (op or rank < _rank(visitor, target)) and not any(indices):
+    if rank and (op or rank < _rank(visitor, target)) and not indices:
         target = _without_steps(visitor, target)
-    _add_assignment(visitor, node, target, operand, op, mask, *indices)
+    _add_assignment(visitor, node, target, operand, op, mask, indices)
 
 
 def _update(
@@ -234,16 +250,19 @@ def _update(
     operand: _Operand,
     op: str,
     mask: str | None = None,
-    *indices: Any,
+    indices: scatters.Indices | None = None,
 ) -> None:
     """DaCe drops the step of `A[::2] += B`, so the update goes through a view."""
     if map_bodies.may_conflict(visitor, *_parts(written)):
-        _assign(visitor, node, written, operand, op, mask, *indices)
+        _assign(visitor, node, written, operand, op, mask, indices)
         return
-    if _rank(visitor, operand) and not any(indices):
+    if indices and scatters.applies(visitor, indices):
+        scatters.add_scatter(visitor, written, indices, operand, op)
+        return
+    if _rank(visitor, operand) and not indices:
         operand = _broadcast(visitor, node, operand, written)
         read, written = _without_steps(visitor, read), _without_steps(visitor, written)
-    _add_update(visitor, node, read, written, operand, op, mask, *indices)
+    _add_update(visitor, node, read, written, operand, op, mask, indices)
 
 
 def _broadcast(
