@@ -116,6 +116,9 @@ class Variables:
                     # In `u, v = v, u`, DaCe would overwrite `u` before it reads it.
                     if each not in new and sharing.root(value) in rebound[:position]:
                         result = _copy(visitor, result)
+                # DaCe skips `x[t] = x`.
+                elif isinstance(value, ast.Name) and sharing.root(each) == value.id and not op:
+                    result = _copy(visitor, result)
                 if each in new and (dtype := self._types.get((place, each.id))):
                     result = _copy(visitor, result, dtype)
                 elif isinstance(each, ast.Name):

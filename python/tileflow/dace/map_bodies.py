@@ -7,6 +7,8 @@ import copy
 from collections.abc import Iterator
 from typing import Any
 
+import numpy
+import sympy
 from dace import Memlet, data, subsets
 from dace.frontend.python import newast
 from dace.frontend.python.newast import ProgramVisitor
@@ -20,6 +22,7 @@ _depends_on_locals = newast._subset_is_local_symbol_dependent
 _add_dependencies = ProgramVisitor._add_dependencies
 _make_slice = ProgramVisitor.make_slice
 _visit_subscript = ProgramVisitor.visit_Subscript
+_visit_name = ProgramVisitor.visit_Name
 _parse_memlet = newast.ParseMemlet
 _KEEPS_AXES = "tileflow_keeps_axes"
 
@@ -30,6 +33,7 @@ def replacements() -> Iterator[tuple[object, str, object]]:
     yield ProgramVisitor, "make_slice", _slice
     yield ProgramVisitor, "_add_dependencies", _connect
     yield ProgramVisitor, "visit_Subscript", _subscript
+    yield ProgramVisitor, "visit_Name", _name
     yield newast, "ParseMemlet", _memlet
 
 
@@ -46,13 +50,19 @@ def _memlet(
 ) -> Any:
     """For `A[i, rows] = x`, DaCe drops the axis of `i`, but still counts it to find `rows`."""
     parsed = _parse_memlet(visitor, arrays, node, parsed_slice, **kwargs)
-    if parsed.arrdims:
+    if parsed.arrdims and not any(_is_mask(visitor, index) for index in parsed.arrdims.values()):
         scatters.note_subscript(parsed.subset, parsed_slice)
         is_shifted = 1 in parsed.subset.size()[: max(parsed.arrdims)]
         is_outer = parsed.name not in visitor.sdfg.arrays
         if is_outer and (is_shifted or scatters.applies(visitor, parsed.arrdims)):
             setattr(parsed.subset, _KEEPS_AXES, True)
     return parsed
+
+
+def _is_mask(visitor: ProgramVisitor, index: Any) -> bool:
+    array = visitor.sdfg.arrays.get(index) if isinstance(index, str) else None
+    dtype = array.dtype.as_numpy_dtype() if array else numpy.asarray(index).dtype
+    return bool(dtype == numpy.bool_)
 
 
 def _connect(
@@ -105,12 +115,35 @@ def _slice(visitor: ProgramVisitor, array: str, part: subsets.Range) -> Any:
     return name, subsets.Range([(0, 0, 1)])
 
 
+def _outer_array(visitor: ProgramVisitor, node: ast.expr) -> data.Data | None:
+    name = visitor.scope_vars.get(node.id) if isinstance(node, ast.Name) else None
+    is_outer = visitor.nested and name not in visitor.sdfg.arrays
+    return visitor.scope_arrays.get(name) if is_outer else None
+
+
+def _with_all_axes(visitor: ProgramVisitor, inner: str, outer: data.Data) -> str:
+    """DaCe passes an array into a map without its axes of size 1."""
+    array = visitor.sdfg.arrays[inner]
+    if len(array.shape) == len(outer.shape) or outer.total_size == 1:
+        return inner
+    view, _ = visitor.sdfg.add_view(
+        inner, outer.shape, outer.dtype, outer.storage, strides=outer.strides, find_new_name=True
+    )
+    visitor.views[view] = inner, Memlet.from_array(inner, array)
+    return str(view)
+
+
+def _name(visitor: ProgramVisitor, node: ast.Name) -> Any:
+    outer = None if node.id in visitor.variables else _outer_array(visitor, node)
+    found = _visit_name(visitor, node)
+    is_passed = outer is not None and isinstance(found, str) and found in visitor.sdfg.arrays
+    return _with_all_axes(visitor, found, outer) if is_passed else found
+
+
 def _subscript(visitor: ProgramVisitor, node: ast.Subscript, inference: bool = False) -> Any:
     """DaCe drops the index arrays and the new axes from a subscript of an outer array."""
-    name = node.value.id if isinstance(node.value, ast.Name) else ""
-    outer = visitor.scope_arrays.get(visitor.scope_vars.get(name))
-    is_outer = outer is not None and visitor.scope_vars[name] not in visitor.sdfg.arrays
-    if not (visitor.nested and is_outer) or inference or isinstance(node.ctx, ast.Store):
+    outer = _outer_array(visitor, node.value)
+    if outer is None or inference or isinstance(node.ctx, ast.Store):
         return _visit_subscript(visitor, node, inference)
     earlier = set(visitor.sdfg.arrays)
     parsed = visitor._parse_subscript_slice(node.slice)
@@ -129,7 +162,9 @@ def _subscript(visitor: ProgramVisitor, node: ast.Subscript, inference: bool = F
             return _visit_subscript(visitor, node)
         finally:
             del visitor._parse_subscript_slice
+    name = ast.unparse(node.value)
     whole, _ = visitor._add_read_access(name, subsets.Range.from_array(outer), node.value)
+    whole = _with_all_axes(visitor, whole, outer)
     inner = ast.copy_location(ast.Subscript(ast.Name(whole), node.slice, node.ctx), node)
     arrays = {**visitor.sdfg.arrays, **visitor.defined}
     return visitor._add_read_slice(whole, inner, _parse_memlet(visitor, arrays, inner, parsed))
@@ -158,7 +193,8 @@ def may_conflict(visitor: ProgramVisitor, name: str, subset: subsets.Range | Non
 
 
 def is_own(visitor: ProgramVisitor, name: str, subset: subsets.Range | None) -> bool:
-    """Whether each index of the map is by itself a subscript of this part of an outer array."""
+    """Whether each index of the map is, but for a constant, a subscript of this part."""
     parts = [subset, visitor.outputs[name][1].subset] if name in visitor.outputs else [subset]
-    alone = {str(first) for part in parts for first, last, _ in part or () if first == last}
+    singles = (first for part in parts for first, last, _ in part or () if first == last)
+    alone = {str(sympy.sympify(single).as_coeff_Add()[1]) for single in singles}
     return set(map(str, visitor.map_symbols)) <= alone

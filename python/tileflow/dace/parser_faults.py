@@ -19,7 +19,15 @@ from dace.frontend.python.parser import DaceProgram
 from dace.frontend.python.preprocessing import ModuloConverter
 from sympy.printing.str import StrPrinter
 
-from tileflow.dace import map_bodies, python_numbers, rewrites, scatters, sharing, versions
+from tileflow.dace import (
+    map_bodies,
+    python_numbers,
+    rewrites,
+    scatters,
+    sharing,
+    subscripts,
+    versions,
+)
 from tileflow.dace.building import add_view, elementwise
 
 type _Operand = Any  # A name, a number, or a name with a subset.
@@ -178,14 +186,16 @@ def _subscripts(visitor: ProgramVisitor, node: ast.AST, *args: Any, **kwargs: An
     match node, parsed:
         case ast.Call(), [str() as name] if _rank(visitor, name):
             return name
+        case (ast.Slice() as part, [tuple() as bounds]) | (ast.Slice() as part, bounds):
+            subscripts.check_slice(part, *bounds)
     return parsed
 
 
 def _read_slice(visitor: ProgramVisitor, array: str, node: ast.Subscript, expr: Any) -> Any:
     """DaCe gives `A[:, 0:1]` the shape of `A[:, 0]`, but an update must tell them apart."""
     items = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
-    if expr.arrdims and len(items) - len(expr.new_axes) > len(expr.subset):
-        _check_empty_gap(items)
+    if expr.arrdims:
+        subscripts.check_gather(items, expr)
     name = _add_read_slice(visitor, array, node, expr)
     if not expr.arrdims and not expr.new_axes:
         sizes = expr.subset.size()
@@ -197,16 +207,6 @@ def _read_slice(visitor: ProgramVisitor, array: str, node: ast.Subscript, expr: 
         shape = [size for size, keeps in zip(sizes, kept, strict=False) if keeps or size != 1]
         _slice_shapes.setdefault(visitor, {}).update({name: shape, node: shape})
     return name
-
-
-def _check_empty_gap(items: list[ast.expr]) -> None:
-    """NumPy puts the axis of `t` first in `A[:, t, ..., 0]`, even if `...` stands for no axis."""
-    kinds = {"...": ".", "None": ":"}
-    form = "".join(
-        ":" if isinstance(x, ast.Slice) else kinds.get(ast.unparse(x), "i") for x in items
-    )
-    if re.fullmatch(r":+i+\.i+:*", form):
-        raise ValueError("beside an array of indices, leave out a `...` that stands for no axis")
 
 
 def _slice_shape(visitor: ProgramVisitor, value: ast.AST | None) -> list[Any] | None:

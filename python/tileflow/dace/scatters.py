@@ -99,7 +99,7 @@ def _selection(
         if item is None:
             axes.append((f"__new{position}", 1))
         elif isinstance(item, tuple | slice):
-            axes.append((f"__i{(axis := next(numbers))}", part.size()[axis]))
+            axes.append((f"__i{(axis := next(numbers))}", _extent(*part.ranges[axis])))
         elif item is not ...:
             next(numbers)
             places.append((position, len(axes)))
@@ -107,6 +107,12 @@ def _selection(
     lengths = (visitor.sdfg.arrays[name].shape[0] for name in indices.values())
     axes.insert(places[0][1] if is_one_run else 0, (_SHARED, next(n for n in lengths if n != 1)))
     return axes
+
+
+def _extent(start: Any, last: Any, step: Any) -> Any:
+    """The parser's `last` is one below the stop of the slice, even if that descends."""
+    descends = step.is_negative
+    return subsets.Range([(start, last + 2 if descends else last, step)]).size()[0]
 
 
 def _element(visitor: ProgramVisitor, name: str, axes: Sequence[tuple[str, Any]]) -> Memlet:

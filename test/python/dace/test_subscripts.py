@@ -1,4 +1,4 @@
-"""A subscript with arrays of indices selects what it does in NumPy, in a map too."""
+"""A subscript selects what it does in NumPy, in a map too, or is refused."""
 
 import dace
 import numpy as np
@@ -145,6 +145,39 @@ def updates_a_repeated_index_in_a_loop(A: Matrix, t: Indices):
         A[i, t] += 2
 
 
+def scatters_beside_a_descending_slice(A: Matrix, t: Indices):
+    A[t[:3], 4:1:-1] = A[:3, 5:8] + 0
+
+
+def scatters_itself(A: Matrix, t: Indices):
+    A[t] = A
+
+
+def updates_a_repeated_row_of_the_next_column(A: Matrix, t: Indices):
+    for j in dace.map[0 : N - 1]:
+        A[t, j + 1] += 2
+
+
+def updates_under_a_listed_mask(A: Matrix):
+    S = A[:3, :3] + 0
+    for i in dace.map[0:3]:
+        S[i, [True, False, True]] += 1
+    return S
+
+
+def broadcasts_an_outer_column(A: Matrix):
+    x = A[0] + 0
+    column = x[:, None]
+    for i in dace.map[1:M]:
+        A[i] = np.sum(column * x, axis=0)
+
+
+def subscripts_an_outer_axis_of_one(A: Matrix, t: Indices):
+    row = A[0][None, :] + 1
+    for i in dace.map[1:M]:
+        A[i] = np.sum(row[0, None], axis=0) + np.sum(row[0, t])
+
+
 @pytest.mark.parametrize("function", cases(globals()))
 def test_means_what_python_means(function, target):
     check(function, target)
@@ -168,9 +201,34 @@ def of_another_length(B: Matrix, t: Indices):
     B[1, t[:3]] = B[0, :4]
 
 
+def descends_from_the_end(B: Matrix):
+    B[:, ::-1] = 1
+
+
+def descends_to_the_start(B: Matrix):
+    B[:, 5:0:-2] = 1
+
+
+def gathers_descending(B: Matrix, t: Indices):
+    return np.sum(B[t, 4:1:-1])
+
+
+def stops_at_minus_a_scalar(B: Matrix, k: dace.int64):
+    B[:, :-k] = 1
+
+
+def stops_at_minus_a_size(x: dace.float64[N], t: Indices):
+    x[:-M] = 1
+
+
 @pytest.mark.parametrize(
     ("function", "reason"),
     [
+        (descends_from_the_end, "descends to or from an end"),
+        (descends_to_the_start, "descends to or from an end"),
+        (gathers_descending, "must ascend"),
+        (stops_at_minus_a_scalar, "would not count from the end"),
+        (stops_at_minus_a_size, "would not count from the end"),
         (with_an_empty_gap, "stands for no axis"),
         (under_a_mask, "Boolean array indexing"),
         (beside_an_array_of_one, "write one index as"),
