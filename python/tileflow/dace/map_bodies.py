@@ -117,7 +117,8 @@ def _slice(visitor: ProgramVisitor, array: str, part: subsets.Range) -> Any:
 
 def _outer_array(visitor: ProgramVisitor, node: ast.expr) -> data.Data | None:
     name = visitor.scope_vars.get(node.id) if isinstance(node, ast.Name) else None
-    is_outer = visitor.nested and name not in visitor.sdfg.arrays
+    # A later DaCe has no nested parser, and reads the arrays around a map as they are.
+    is_outer = getattr(visitor, "nested", False) and name not in visitor.sdfg.arrays
     return visitor.scope_arrays.get(name) if is_outer else None
 
 
