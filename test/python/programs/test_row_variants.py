@@ -3,6 +3,8 @@
 The data are small integers, so each sum is exact in any order.
 """
 
+import os
+
 import dace
 import numpy as np
 import pytest
@@ -19,7 +21,9 @@ SHAPES = [
     (37, 4, "short"),
     (67, 37, "short"),
     (21, 256, "short"),
-    (9, 262, "medium"),
+    (9, 262, "short"),
+    (19, 511, "short"),
+    (9, 514, "medium"),
     (5, 1024, "medium"),
     (11, 2051, "long"),
     (7, 2044, "long"),
@@ -29,6 +33,8 @@ SHAPES = [
     (2, 24576, "cluster"),
 ]
 GPU_SHAPES = [(70001, 67), (20011, 1023), (3001, 5120), (601, 32771), (50, 131072), (3, 1_100_001)]
+if os.environ.get("TILEFLOW_TEST_SMALL"):
+    GPU_SHAPES = [(9001, 67), (1101, 515), (281, 4100), (3, 131072)]
 
 
 def shapes(target):

@@ -86,17 +86,21 @@ static bool isHeavy(df::MapOp sweep) {
 }
 
 /// A thread gets up to four vectors, and more if it has several reductions to
-/// pay for. Only the last class spreads a row over a cluster.
+/// pay for, or if a block for each row would be too brief to be worth starting.
+/// Only the last class spreads a row over a cluster.
 static std::array<SizeClass, 4> getClasses(const RowKernel &rows) {
-  SizeClass shortest{"short", 16, 8, 64}, medium{"medium", 64, 1, 256};
+  SizeClass shortest{"short", 16, 8, 127}, medium{"medium", 64, 1, 256};
   SizeClass longer{"long", 256, 1, 1024}, longest{"cluster", 512, 1, 2048};
   if (rows.count(Stream::Sums))
-    return {shortest, {"medium", 128, 1, 384}, longer, longest};
+    return {SizeClass{"short", 16, 8, 64},
+            {"medium", 128, 1, 384},
+            longer,
+            longest};
   if (llvm::count_if(rows.sweeps,
                      [](df::MapOp sweep) { return sweep.getNumResults(); }) > 1)
     return {
         shortest,
-        medium,
+        {"medium", 64, 1, 300},
         {"long", 128, 1, 768, llvm::any_of(rows.sweeps, isHeavy) ? 768 : 511},
         {"cluster", 256, 1, 1024}};
   return {shortest, medium, longer, longest};
@@ -136,18 +140,22 @@ Number Planner::countStashBytes(const RowPlan &plan) {
 }
 
 /// Gives a block at most `wanted` vectors, unless the cluster is then too
-/// large.
+/// large, or two blocks would each have too few to pay for their meetings.
 void Planner::divideRows(RowPlan &plan, int64_t wanted) {
   plan.parts = Number(builder, 1);
   plan.share = vectors;
   if (!plan.isCluster)
     return;
   int64_t slot = countBytes([&](const Stream &s) { return plan.keeps(s); });
-  wanted = std::min(wanted, getRoom(plan) / slot);
-  if (!plan.isPersistent)
-    wanted = std::min(wanted, kShareBytes / countInputBytes());
-  wanted = std::max(wanted & -plan.threads, plan.threads);
-  plan.parts = vectors.ceilDiv(wanted).max(1).min(tile::kMaxClusterBlocks);
+  int64_t most =
+      std::min(getRoom(plan) / slot,
+               plan.isPersistent ? wanted : kShareBytes / countInputBytes());
+  auto limit = [&](int64_t count) {
+    return std::max(std::min(count, most) & -plan.threads, plan.threads);
+  };
+  plan.parts = (vectors <= limit(wanted * 7 / 4))
+                   .choose(1, vectors.ceilDiv(limit(wanted)))
+                   .min(tile::kMaxClusterBlocks);
   constexpr int64_t kVectorsInLine = 8;
   plan.share = vectors.ceilDiv(plan.parts * kVectorsInLine) * kVectorsInLine;
 }
@@ -168,7 +176,8 @@ Number Planner::countClusters(const RowPlan &plan) {
 }
 
 /// Each persistent block prefetches its next row, which limits their number.
-/// But it takes so many threads to keep up with memory.
+/// But it takes so many threads to keep up with memory, and more if each has
+/// only one load under way.
 Number Planner::countResidentClusters(const RowPlan &plan) {
   int64_t threads = plan.getBlockSize();
   Number blocks =
@@ -178,6 +187,8 @@ Number Planner::countResidentClusters(const RowPlan &plan) {
     constexpr int64_t kLight = 512, kHeavy = 640;
     Number least = views.haveEdges.choose(
         kHeavy, rows.count(Stream::Sums) > 1 ? kHeavy : kLight);
+    if (countInputBytes() <= tile::kVectorBytes)
+      least = Number(builder, kPersistentThreads);
     Number most =
         Number(builder, kShareBytes) / (plan.share.max(1) * countInputBytes());
     blocks = blocks.min(most.max(least.ceilDiv(threads)));

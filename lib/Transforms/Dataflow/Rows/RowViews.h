@@ -1,5 +1,4 @@
-//===- RowViews.h - Aligned views of rows that may start anywhere -*- C++
-//-*-===//
+//===- RowViews.h - Aligned views of unaligned rows -------------*- C++ -*-===//
 //
 // If the row stride is no multiple of the vector, a row has a head and a tail
 // of single elements around its aligned body. Rows that are a `period` apart
@@ -14,7 +13,7 @@
 #ifndef TILEFLOW_LIB_TRANSFORMS_DATAFLOW_ROWS_ROWVIEWS_H
 #define TILEFLOW_LIB_TRANSFORMS_DATAFLOW_ROWS_ROWVIEWS_H
 
-#include "Number.h"
+#include "../Number.h"
 #include "RowKernel.h"
 
 namespace mlir::tileflow {

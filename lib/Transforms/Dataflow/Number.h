@@ -1,7 +1,7 @@
 //===- Number.h - Index arithmetic that reads as such -----------*- C++ -*-===//
 
-#ifndef TILEFLOW_LIB_TRANSFORMS_DATAFLOW_ROWS_NUMBER_H
-#define TILEFLOW_LIB_TRANSFORMS_DATAFLOW_ROWS_NUMBER_H
+#ifndef TILEFLOW_LIB_TRANSFORMS_DATAFLOW_NUMBER_H
+#define TILEFLOW_LIB_TRANSFORMS_DATAFLOW_NUMBER_H
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
@@ -74,4 +74,4 @@ private:
 
 } // namespace mlir::tileflow
 
-#endif // TILEFLOW_LIB_TRANSFORMS_DATAFLOW_ROWS_NUMBER_H
+#endif // TILEFLOW_LIB_TRANSFORMS_DATAFLOW_NUMBER_H
