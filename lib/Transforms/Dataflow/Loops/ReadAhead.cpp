@@ -25,6 +25,8 @@ namespace mlir::tileflow {
 using namespace mlir;
 using namespace mlir::tileflow;
 
+/// The default for a loop that carries a value and stores as it goes.
+static constexpr int64_t kStepsOfScan = 16;
 static constexpr int64_t kMaxRegistersAhead = 128;
 static constexpr int64_t kMaxUnrolledOps = 512;
 /// Up to here, a loop of known length is left to the unroller.
@@ -135,8 +137,9 @@ static void readAhead(scf::ForOp loop, df::MapOp kernel) {
                           kMaxUnrolledOps / CodeSize(loop.getOperation()).ops);
   if (most < 2)
     return;
+  bool isScan = loop.getNumResults() && holds<df::WriteOp>(loop);
   int64_t steps =
-      std::min(choose(kernel, Choice::Ahead, /*byDefault=*/1), most);
+      std::min(choose(kernel, Choice::Ahead, isScan ? kStepsOfScan : 1), most);
   if (steps == 1)
     return;
   remarkDone(loop, "read-ahead",
