@@ -24,6 +24,7 @@ NOT_RUN = {
     r"python benchmarks/": "takes minutes, and most need a GPU",
     r"PYTHONPATH=test/python python -m (generated|mutated) ": "is the long mode of a test",
     r"pytest model/": "needs a checkout of ICON4Py",
+    r"TILEFLOW_TEST_TARGETS=cuda compute-sanitizer ": "runs the tests themselves",
     r"TILEFLOW_NSIGHT=1 ncu ": "needs Nsight, and the right to read a GPU's counters",
 }
 

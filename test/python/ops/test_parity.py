@@ -1,5 +1,7 @@
 """Each op against float64, where it may be wrong by twice as much as PyTorch is."""
 
+import os
+
 import eager
 import pytest
 import torch
@@ -38,6 +40,8 @@ SHAPES = {
         *[(20, 65536), (9, 131072), (5, 262144), (3, 3_000_001)],
     ],
 }
+if os.environ.get("TILEFLOW_TEST_SMALL"):
+    SHAPES["cuda"] = [*SHAPES["sim"], (1, 40_000)]
 
 
 def widened(tensor):

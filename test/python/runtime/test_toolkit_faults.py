@@ -13,6 +13,8 @@ from tileflow import compiler, toolkit
 
 @pytest.mark.parametrize("tool", toolkit.TOOLS)
 def test_a_tool_is_missing(build, tool, monkeypatch):
+    for each in toolkit.TOOLS:
+        monkeypatch.setenv(f"TILEFLOW_{each.upper()}", str(toolkit.find(each)))
     variable = f"TILEFLOW_{tool.upper()}"
     with monkeypatch.context() as patches:
         patches.setenv(variable, "absent")
