@@ -109,6 +109,7 @@ static void schedule(OpPassManager &passes, bool gpu,
   program.addPass(createCallLibrariesPass({gpu}));
   program.addPass(createPromoteScalarsPass());
   program.addPass(createExpandPrivateArraysPass());
+  program.addPass(createHalveProductsPass({gpu}));
   program.addPass(createOrientPass());
   program.addPass(createCountBytesPass());
   if (gpu && widths.empty()) {
@@ -119,6 +120,7 @@ static void schedule(OpPassManager &passes, bool gpu,
     StringRef chip = options.chip;
     program.addPass(createScheduleRowsPass(
         {chip.starts_with("sm_9") || chip.starts_with("sm_10")}));
+    program.addPass(createReplicateBinsPass());
   }
   if (widths.empty())
     program.addPass(createBlockLevelsPass({gpu}));

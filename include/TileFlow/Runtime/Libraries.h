@@ -61,6 +61,10 @@ typedef struct TileFlowGemm {
 /// Sets `done` to 0, and changes nothing, unless the product suits the library.
 TILEFLOW_API int32_t tileflow_gemm(TileFlowCall *call, const TileFlowGemm *gemm,
                                    int64_t *done);
+/// The same for a df.gemm that is marked df.symmetric.
+TILEFLOW_API int32_t tileflow_symmetric_gemm(TileFlowCall *call,
+                                             const TileFlowGemm *gemm,
+                                             int64_t *done);
 
 /// df.cholesky and df.solve. The arrays are laid out as arguments, and dense.
 /// `status` lies in the target's memory.

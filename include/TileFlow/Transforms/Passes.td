@@ -274,6 +274,25 @@ def CallLibrariesPass : ProgramPass<"df-call-libraries"> {
   let options = [gpuOption];
 }
 
+def HalveProductsPass : ProgramPass<"df-halve-products"> {
+  let summary = "Compute one triangle of a matrix times its transpose";
+  let description = [{
+    Gives a `df.gemm` of two views of one array, with a `beta` of 0, a second
+    form for when the views are large and the transposes of each other. That is
+    marked `df.symmetric`, and a kernel after it mirrors the upper triangle.
+  }];
+  let options = [gpuOption];
+}
+
+def ReplicateBinsPass : ProgramPass<"df-replicate-bins"> {
+  let summary = "Spread a histogram's atomics over copies of its bins";
+  let description = [{
+    Takes a kernel of one index that only updates some vectors, at subscripts
+    that it computes. A variant for many points and short vectors updates
+    copies of those, which kernels before and after it clear and combine.
+  }];
+}
+
 def ExtractProductsPass : ProgramPass<"df-extract-products"> {
   let summary = "Leave matrix products to CuPy";
   let description = [{
@@ -351,11 +370,12 @@ def BlockLevelsPass : ProgramPass<"df-block-levels"> {
 def ReadAheadPass : ProgramPass<"df-read-ahead"> {
   let summary = "Let a thread's loop load for several steps at once";
   let description = [{
-    The tuning choice `ahead` has an innermost loop take its steps in groups; by
-    default nothing changes. A group starts with those reads of all its steps
-    that no earlier step decides or overwrites, and that stand in no branch. No
-    element is read that the loop would not read. The loop must have a constant
-    step and the same bounds in all lanes, in a kernel without inner maps.
+    An innermost loop that carries a value and stores takes its steps in groups
+    of up to 16, and any other as the tuning choice `ahead` says. A group starts
+    with those reads of all its steps that no earlier step decides or
+    overwrites, and that stand in no branch. No element is read that the loop
+    would not read. The loop must have a constant step and the same bounds in
+    all lanes, in a kernel without inner maps.
   }];
 }
 

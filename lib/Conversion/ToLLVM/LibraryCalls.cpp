@@ -41,7 +41,9 @@ static void lowerGemm(LLVMBuilder &builder, df::GemmOp gemm,
     members.push_back(records.addArray(array));
 
   Value done = records.add(builder.getInt(0));
-  host.call("tileflow_gemm", {records.add(members), done});
+  host.call(gemm->hasAttr(df::kSymmetricAttr) ? "tileflow_symmetric_gemm"
+                                              : "tileflow_gemm",
+            {records.add(members), done});
   gemm.getDone().replaceAllUsesWith(
       builder.fromSlot(builder.loadSlot(done, 0), builder.getI1Type()));
 }

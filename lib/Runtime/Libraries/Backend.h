@@ -29,6 +29,9 @@ struct Gemm {
   int64_t m, n, k, count;
   std::complex<double> alpha, beta;
   Matrix a, b, c;
+  /// What to compute of `c`. For a triangle, `b` is the transpose of `a`, and
+  /// `count` is 1.
+  enum Part { Whole, Lower, Upper } part = Whole;
 };
 
 inline int64_t getBytes(TileFlowElement element) {

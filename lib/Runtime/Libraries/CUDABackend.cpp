@@ -19,7 +19,8 @@ using namespace tileflow::runtime;
 
 using Handle = void *;
 
-static constexpr int kNoTranspose = 0, kLower = 0, kDefaultAlgorithm = -1;
+static constexpr int kNoTranspose = 0, kLower = 0, kUpper = 1;
+static constexpr int kDefaultAlgorithm = -1;
 /// Neither lets cuBLAS round operands to TF32.
 static constexpr int kCompute32F = 68, kCompute64F = 70;
 /// CU_STREAM_PER_THREAD, which is another stream in each thread.
@@ -195,6 +196,12 @@ Status CUDABackend::multiply(const Gemm &gemm) {
           ? kCompute64F
           : kCompute32F;
   const Gemm::Matrix &a = gemm.a, &b = gemm.b, &c = gemm.c;
+  if (gemm.part != Gemm::Whole)
+    return lease.invoke(
+        std::string("cublas") + "SDCZ"[gemm.element] + "syrk_v2",
+        gemm.part == Gemm::Lower ? kLower : kUpper, int(a.transposed),
+        int(gemm.n), int(gemm.k), alpha.get(), a.data, int(a.leading),
+        beta.get(), c.data, int(c.leading));
   if (gemm.count == 1)
     return lease.invoke("cublasGemmEx", int(a.transposed), int(b.transposed),
                         int(gemm.m), int(gemm.n), int(gemm.k), alpha.get(),

@@ -175,8 +175,38 @@ Status Plan::run(Backend &backend, size_t depth, std::array<char *, 3> origins,
   return TILEFLOW_OK;
 }
 
+/// Whether the plan is one product of a matrix and its own transpose.
+static bool isGram(const Plan &plan, const std::array<char *, 3> &origins) {
+  const Gemm &gemm = plan.gemm;
+  return plan.loops.empty() && gemm.count == 1 &&
+         getSumType(gemm.element) == gemm.element &&
+         origins[Left] == origins[Right] && gemm.a.leading == gemm.b.leading &&
+         gemm.a.transposed != gemm.b.transposed;
+}
+
+/// Computes the upper triangle of the result's first square, and all beside it.
+static Status runTriangle(Backend &backend, Plan plan,
+                          std::array<char *, 3> origins) {
+  Plan square = plan;
+  Gemm &rest = plan.gemm;
+  int64_t side = square.gemm.m = square.gemm.n = std::min(rest.m, rest.n);
+  square.gemm.part = plan.first == Left ? Gemm::Upper : Gemm::Lower;
+  if (Status status = square.run(backend, 0, origins, /*accumulates=*/false);
+      status || rest.m == rest.n)
+    return status;
+
+  bool isTall = rest.m > side;
+  int64_t bytes = side * getBytes(rest.element);
+  (isTall ? rest.m : rest.n) -= side;
+  origins[isTall ? plan.first : plan.second] +=
+      bytes * (rest.a.transposed ? rest.a.leading : 1);
+  origins[Result] += bytes * (isTall ? 1 : rest.c.leading);
+  return plan.run(backend, 0, origins, /*accumulates=*/false);
+}
+
 Status tileflow::runtime::multiply(Backend &backend,
-                                   const TileFlowGemm &product, bool &done) {
+                                   const TileFlowGemm &product,
+                                   bool isSymmetric, bool &done) {
   done = false;
   std::optional<Modes> modes = getModes(product);
   if (!modes)
@@ -208,8 +238,9 @@ Status tileflow::runtime::multiply(Backend &backend,
   auto getOrigin = [](const int64_t *slots) {
     return reinterpret_cast<char *>(slots[0]);
   };
-  return plan->run(backend, 0,
-                   {getOrigin(product.left), getOrigin(product.right),
-                    getOrigin(product.result)},
-                   /*accumulates=*/false);
+  std::array origins{getOrigin(product.left), getOrigin(product.right),
+                     getOrigin(product.result)};
+  if (isSymmetric && isGram(*plan, origins))
+    return runTriangle(backend, *plan, origins);
+  return plan->run(backend, 0, origins, /*accumulates=*/false);
 }

@@ -8,7 +8,8 @@
 namespace tileflow::runtime {
 
 /// Computes the product and sets `done`, if it suits the backend.
-Status multiply(Backend &backend, const TileFlowGemm &product, bool &done);
+Status multiply(Backend &backend, const TileFlowGemm &product, bool isSymmetric,
+                bool &done);
 
 } // namespace tileflow::runtime
 

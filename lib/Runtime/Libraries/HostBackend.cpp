@@ -28,7 +28,22 @@ bool HostBackend::suits(const Gemm &gemm, double) const {
          double(gemm.m) * double(gemm.n) * double(gemm.k) >= 512;
 }
 
+static Status multiplyTriangle(const Gemm &gemm) {
+  void (*syrk)(const char *, const char *, Integer, Integer, const void *,
+               const void *, Integer, const void *, void *, Integer, size_t,
+               size_t) = nullptr;
+  if (Status status = find(LibraryName::Blas, gemm.element, "syrk", syrk))
+    return status;
+  Scale alpha(gemm.alpha, gemm.element), beta(gemm.beta, gemm.element);
+  syrk(gemm.part == Gemm::Lower ? "L" : "U", gemm.a.transposed ? "T" : "N",
+       gemm.n, gemm.k, alpha.get(), gemm.a.data, gemm.a.leading, beta.get(),
+       gemm.c.data, gemm.c.leading, 1, 1);
+  return TILEFLOW_OK;
+}
+
 Status HostBackend::multiply(const Gemm &gemm) {
+  if (gemm.part != Gemm::Whole)
+    return multiplyTriangle(gemm);
   void (*function)(const char *, const char *, Integer, Integer, Integer,
                    const void *, const void *, Integer, const void *, Integer,
                    const void *, void *, Integer, size_t, size_t) = nullptr;

@@ -39,14 +39,24 @@ static Status checkShapes(const Rows &matrix, const Rows &sides) {
   return TILEFLOW_OK;
 }
 
-int32_t tileflow_gemm(TileFlowCall *call, const TileFlowGemm *gemm,
-                      int64_t *done) {
+static Status offer(TileFlowCall *call, const TileFlowGemm &gemm,
+                    bool isSymmetric, int64_t &done) {
   return withBackend(call, [&](Backend &backend) {
     bool isDone = false;
-    Status status = multiply(backend, *gemm, isDone);
-    *done = isDone;
+    Status status = multiply(backend, gemm, isSymmetric, isDone);
+    done = isDone;
     return status;
   });
+}
+
+int32_t tileflow_gemm(TileFlowCall *call, const TileFlowGemm *gemm,
+                      int64_t *done) {
+  return offer(call, *gemm, /*isSymmetric=*/false, *done);
+}
+
+int32_t tileflow_symmetric_gemm(TileFlowCall *call, const TileFlowGemm *gemm,
+                                int64_t *done) {
+  return offer(call, *gemm, /*isSymmetric=*/true, *done);
 }
 
 int32_t tileflow_cholesky(TileFlowCall *call, int64_t element,

@@ -31,7 +31,9 @@ def whole(*shapes, dtype=np.float64):
 
 
 def library_calls(target, function):
-    return compiled(target, function).ir("tile").count("df.gemm")
+    # A symmetric call is the other side of a branch.
+    text = compiled(target, function).ir("tile")
+    return text.count("df.gemm") - text.count("df.symmetric")
 
 
 def launches():

@@ -70,6 +70,16 @@ cublasStatus_t cublasGemmEx(cublasHandle_t handle, cublasOperation_t opA,
                                     ldc, 0, 1, compute, algorithm);
 }
 
+cublasStatus_t cublasSsyrk(cublasHandle_t, cublasFillMode_t fill,
+                           cublasOperation_t op, int n, int k,
+                           const float *alpha, const float *, int lda,
+                           const float *beta, float *, int ldc) {
+  std::printf("syrk %s %c %d %d %g %d %g %d\n",
+              fill == CUBLAS_FILL_MODE_LOWER ? "lower" : "upper",
+              op == CUBLAS_OP_N ? 'N' : 'T', n, k, *alpha, lda, *beta, ldc);
+  return CUBLAS_STATUS_SUCCESS;
+}
+
 static constexpr cusolverStatus_t ok = CUSOLVER_STATUS_SUCCESS;
 static constexpr int workspaceSize = 77;
 

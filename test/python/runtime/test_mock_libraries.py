@@ -50,6 +50,33 @@ def test_calls_reach_the_libraries(mock_driver, mock_libraries):
     assert printed.splitlines() == ["cublasCreate", "cusolverDnCreate", *2 * each_time]
 
 
+TRIANGLE = """
+!m = memref<?x?xf32, strided<[?, ?]>>
+func.func @triangle(%A: !m, %B: !m, %C: !m) {
+  %alpha = arith.constant 2.0 : f32
+  %beta = arith.constant 0.0 : f32
+  %done = df.gemm %A, %B into %C batch 0 alpha(%alpha) beta(%beta) {df.symmetric}
+      : (f32), (f32), !m, !m, !m
+  return
+}
+"""
+
+
+def call_for_triangles():
+    Path("triangle.mlir").write_text(TRIANGLE)
+    program = tileflow.compile("triangle.mlir", target="cuda")
+    a, c = np.ones((9, 10), "f4"), np.ones((9, 9), "f4")
+    use_stream(new_stream())
+    for result in (c, c.T):
+        program(*map(GPUArray, (a, a.T, result)))
+
+
+def test_a_symmetric_product_asks_for_the_upper_triangle(mock_driver, mock_libraries):
+    environment = mock_driver | {"TILEFLOW_CUBLAS": mock_libraries}
+    printed = children.run(call_for_triangles, env=environment).splitlines()
+    assert printed[1:] == ["syrk lower T 9 10 2 10 0 9", "syrk upper T 9 10 2 10 0 9"]
+
+
 def call_without(name, library):
     os.environ["TILEFLOW_CUBLAS"] = library
     for file in ("absent.so", "libm.so.6"):

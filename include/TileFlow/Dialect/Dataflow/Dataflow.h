@@ -37,6 +37,10 @@ inline constexpr StringLiteral kWhenAttr = "df.when";
 /// What scheduling asks of a map's tile.kernel: a dictionary of its attributes.
 inline constexpr StringLiteral kBlockAttr = "df.block";
 
+/// Marks a df.gemm that need not write below the diagonal of a symmetric
+/// square.
+inline constexpr StringLiteral kSymmetricAttr = "df.symmetric";
+
 /// Marks a map that no kernel is made of, because CuPy is to compute it.
 inline constexpr StringLiteral kLibraryAttr = "df.library";
 

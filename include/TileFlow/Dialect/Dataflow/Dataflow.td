@@ -362,6 +362,10 @@ def Dataflow_GemmOp : Dataflow_Op<"gemm", [AttrSizedOperandSegments]> {
     0. Operands of 16-bit floats take a result of `f32`. A complex scale is
     given as its two parts.
 
+    With the attribute `df.symmetric`, and if the first rows of `left` are the
+    first columns of `right`, it may leave out what lies below the diagonal of
+    the largest square at the start of `result`.
+
     ```mlir
     %done = df.gemm %A, %B into %C batch 1 alpha(%one) beta(%zero) : (f32), (f32),
         memref<?x?x?xf32>, memref<?x?x?xf32>, memref<?x?x?xf32>
