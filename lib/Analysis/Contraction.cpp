@@ -11,6 +11,30 @@
 using namespace mlir;
 using namespace mlir::tileflow;
 
+bool Contraction::isSymmetric(const Product &product) const {
+  if (!llvm::equal(llvm::map_range(rows, getExtent),
+                   llvm::map_range(columns, getExtent)))
+    return false;
+  DenseSet<std::pair<Value, Value>> twins;
+  for (auto [row, column] : llvm::zip(rows, columns))
+    twins.insert({row, column});
+  // Neither side depends on the other's indices, so a shared value has none.
+  auto areTwins = [&](Value a, Value b) {
+    return a == b || twins.contains({a, b});
+  };
+  for (Operation *left : product.left.slice)
+    for (Operation *right : product.right.slice)
+      if (!left->getNumRegions() &&
+          OperationEquivalence::isEquivalentTo(
+              left, right,
+              [&](Value a, Value b) { return success(areTwins(a, b)); },
+              /*markEquivalent=*/nullptr,
+              OperationEquivalence::IgnoreLocations))
+        for (auto [a, b] : llvm::zip(left->getResults(), right->getResults()))
+          twins.insert({a, b});
+  return llvm::equal(product.left.factors, product.right.factors, areTwins);
+}
+
 Value tileflow::getExtent(Value index) {
   auto argument = cast<BlockArgument>(index);
   return cast<df::MapOp>(argument.getOwner()->getParentOp())

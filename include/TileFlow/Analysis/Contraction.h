@@ -42,6 +42,9 @@ struct Contraction {
 
   df::MapOp getReduction() const { return sum.getDefiningOp<df::MapOp>(); }
 
+  /// Whether the right side of a product is the transpose of its left.
+  bool isSymmetric(const Product &product) const;
+
   /// The result of a map, which is its initial value plus the products.
   OpResult sum;
   SmallVector<Value> batch, rows, columns, depth;

@@ -427,7 +427,14 @@ Value LibraryCalls::createGemm(const Contraction &contraction,
   auto [left, right] = getPlainOperands(contraction, product);
   Axes leftAxes = getLeftAxes(contraction);
   Axes rightAxes = getRightAxes(contraction);
-  Value a = createView(left ? *left : pack(product.left, leftAxes), leftAxes);
+  if (!left)
+    left = pack(product.left, leftAxes);
+  if (!right && contraction.isSymmetric(product)) {
+    IRMapping transposed;
+    transposed.map(contraction.rows, contraction.columns);
+    right = {left->array, remap(left->subscripts, transposed)};
+  }
+  Value a = createView(*left, leftAxes);
   Value b =
       createView(right ? *right : pack(product.right, rightAxes), rightAxes);
   Value c = createView(result, getResultAxes(contraction));

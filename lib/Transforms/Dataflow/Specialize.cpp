@@ -285,6 +285,8 @@ struct Specialize : tileflow::impl::SpecializePassBase<Specialize> {
 
   void specialize(df::MapOp kernel) {
     SmallVector<Variant> variants = listVariants(kernel, gpu, widths.empty());
+    auto outer = kernel->getAttrOfType<StringAttr>(df::kWhenAttr);
+    std::string premise = outer ? outer.str() + ", and " : "";
     for (const Variant &variant : variants) {
       OpBuilder builder(kernel);
       df::MapOp copy = kernel;
@@ -297,7 +299,7 @@ struct Specialize : tileflow::impl::SpecializePassBase<Specialize> {
         copy->moveBefore(branch.thenYield());
         kernel->moveBefore(branch.elseYield());
       }
-      nameVariant(copy, kernel, variant.name, variant.when);
+      nameVariant(copy, kernel, variant.name, premise + variant.when.str());
       // On a CPU, a strided tile is only a loop unrolled at great length.
       bool isFallback =
           variants.size() > 1 && variant.memory == Memory::Strided;

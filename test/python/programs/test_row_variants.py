@@ -191,3 +191,16 @@ def raised_in_numpy(x):
 def test_a_loop_in_a_sweep_sees_its_own_writes(target):
     check(target, raised, integers(5, 1027), reference=raised_in_numpy)
     assert target != "sim" or launched(raised) == ["medium"]
+
+
+def test_a_known_length_takes_the_next_class_if_its_own_lacks_room():
+    rows = f32[M, 400]
+
+    @dace.program
+    def four_matrices(a: rows, b: rows, c: rows, d: rows, y: rows):
+        y[:] = a * b + c * d + np.sum(a + b + c + d, axis=1)[:, None]
+
+    a, b, c, d, y = integers(5, 9, 400)
+    tileflow.compile(four_matrices, "sim", chip="sm_80")(a, b, c, d, y)
+    np.testing.assert_array_equal(y, a * b + c * d + np.sum(a + b + c + d, axis=1)[:, None])
+    assert launched(four_matrices.f) == ["medium"]

@@ -54,6 +54,27 @@ def test_element_types(name, target):
     assert_halved(target, gram)
 
 
+def centred(a: f64[K, N], mean: f64[N]):
+    m = a - mean
+    return m.T @ m
+
+
+def centred_apart(a: f64[K, N], mean: f64[2, N]):
+    return (a - mean[0]).T @ (a - mean[1])
+
+
+def negated(a: f64[K, N], mean: f64[N]):
+    return (a - mean).T @ (mean - a)
+
+
+def test_an_expression_is_written_out_once(target):
+    n, k = large(target)
+    check(target, centred, whole(k, n), whole(n))
+    assert_halved(target, centred)
+    check(target, centred_apart, whole(k, n), whole(2, n))
+    check(target, negated, whole(k, n), whole(n))
+
+
 def window(a: f64[K, dace.symbol("L", dace.int64)], c: f64[M, N]):
     c[:] = a[:, :M].T @ a[:, :N]
 

@@ -15,6 +15,7 @@
 #include "../Gathers.h"
 #include "../Rewriting.h"
 
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 
 namespace mlir::tileflow {
@@ -25,10 +26,9 @@ namespace mlir::tileflow {
 using namespace mlir;
 using namespace mlir::tileflow;
 
-/// The default for a loop that carries a value and stores as it goes.
-static constexpr int64_t kStepsOfScan = 16;
 static constexpr int64_t kMaxRegistersAhead = 128;
-static constexpr int64_t kMaxUnrolledOps = 512;
+/// For one loop, and for all the loops of a kernel.
+static constexpr int64_t kMaxUnrolledOps = 512, kMaxOpsInKernel = 1024;
 /// Up to here, a loop of known length is left to the unroller.
 static constexpr int64_t kShortLoop = 16;
 
@@ -126,7 +126,20 @@ static void takeInGroups(scf::ForOp loop, ArrayRef<Operation *> early,
   loop.getInitArgsMutable().assign(groups.getResults());
 }
 
-static void readAhead(scf::ForOp loop, df::MapOp kernel) {
+/// A scan carries a value and stores as it goes. If it calls functions such as
+/// `exp`, its steps are long, and so is their code.
+static int64_t getDefaultSteps(scf::ForOp loop) {
+  if (!loop.getNumResults() || !holds<df::WriteOp>(loop))
+    return 1;
+  WalkResult calls = loop.walk([](Operation *op) {
+    return isa<math::MathDialect>(op->getDialect()) && !isa<math::AbsFOp>(op)
+               ? WalkResult::interrupt()
+               : WalkResult::advance();
+  });
+  return calls.wasInterrupted() ? 4 : 16;
+}
+
+static void readAhead(scf::ForOp loop, df::MapOp kernel, int64_t maxOps) {
   SmallVector<Value> reads = getEarlyReads(loop);
   if (reads.empty())
     return;
@@ -134,12 +147,11 @@ static void readAhead(scf::ForOp loop, df::MapOp kernel) {
   for (Value read : reads)
     registers += countRegisters(read.getType());
   int64_t most = std::min(kMaxRegistersAhead / registers,
-                          kMaxUnrolledOps / CodeSize(loop.getOperation()).ops);
+                          maxOps / CodeSize(loop.getOperation()).ops);
   if (most < 2)
     return;
-  bool isScan = loop.getNumResults() && holds<df::WriteOp>(loop);
   int64_t steps =
-      std::min(choose(kernel, Choice::Ahead, isScan ? kStepsOfScan : 1), most);
+      std::min(choose(kernel, Choice::Ahead, getDefaultSteps(loop)), most);
   if (steps == 1)
     return;
   remarkDone(loop, "read-ahead",
@@ -155,10 +167,15 @@ struct ReadAhead : tileflow::impl::ReadAheadPassBase<ReadAhead> {
       if (kernel->getParentOfType<df::ResidentOp>() ||
           !getOutermostMaps(kernel).empty())
         continue;
+      SmallVector<scf::ForOp> loops;
       kernel.walk([&](scf::ForOp loop) {
         if (isPlainLoop(loop))
-          readAhead(loop, kernel);
+          loops.push_back(loop);
       });
+      for (scf::ForOp loop : loops)
+        readAhead(
+            loop, kernel,
+            std::min(kMaxUnrolledOps, kMaxOpsInKernel / int64_t(loops.size())));
     }
   }
 };

@@ -56,6 +56,7 @@ private:
   int64_t countInputBytes() const;
   int64_t getRoom(const RowPlan &plan) const;
   Number countStashBytes(const RowPlan &plan);
+  bool hasRoom(const RowPlan &plan);
   void divideRows(RowPlan &plan, int64_t wanted);
   void countTurns(RowPlan &plan);
   Number countClusters(const RowPlan &plan);
@@ -137,6 +138,15 @@ Number Planner::countStashBytes(const RowPlan &plan) {
     bytes = bytes + views.haveEdges.choose(sums / rows.vector, 0);
   }
   return bytes * plan.getBlockSize();
+}
+
+/// Whether the stashes for rows of a known length are sure to fit.
+bool Planner::hasRoom(const RowPlan &plan) {
+  int64_t slot = countBytes([&](const Stream &s) { return plan.keeps(s); });
+  // One more for the sums of a head and a tail.
+  int64_t slots = llvm::divideCeilSigned(*vectors.getConstant(), plan.threads) +
+                  plan.isPersistent;
+  return slots * slot * plan.getBlockSize() <= getRoom(plan);
 }
 
 /// Gives a block at most `wanted` vectors, unless the cluster is then too
@@ -258,7 +268,7 @@ std::vector<RowPlan> Planner::run() {
     if (known > size.vectors)
       continue;
     plans.push_back(createPlan(size, /*isLast=*/false, /*isStreamed=*/false));
-    if (known && *known <= size.alignedVectors)
+    if (known && *known <= size.alignedVectors && hasRoom(plans.back()))
       return plans;
   }
   for (bool isStreamed : {false, true})
