@@ -50,11 +50,20 @@ def alias(
     sizes = [s.size for s in subset]
     stepped = Layout(sizes, [stride * s.step for stride, s in zip(strides, subset, strict=True)])
     window = views.sliced(base, subset)
-    if groups := _match(inner, stepped) or _match_loosely(inner, stepped):
+
+    def fitting(groups: list[Group] | None) -> list[Group] | None:
+        """The strides of a reshape may equal some of its base's by chance."""
+        if groups and product(inner.shape) == product(sizes):
+            for new, old in groups:
+                if product([inner.shape[a] for a in new]) != product([sizes[a] for a in old]):
+                    return None
+        return groups
+
+    if groups := fitting(_match(inner, stepped)) or fitting(_match_loosely(inner, stepped)):
         return views.regrouped(window, inner.shape, groups)
     # Strides without the steps: a nested SDFG then applies the steps itself, but in a view
     # they are only an omission of DaCe 1.
-    if groups := _match_loosely(inner, Layout(sizes, strides)):
+    if groups := fitting(_match_loosely(inner, Layout(sizes, strides))):
         dense = views.sliced(base, [replace(s, step=ONE) for s in subset])
         return views.regrouped(window if is_view else dense, inner.shape, groups)
 

@@ -15,7 +15,7 @@ from dace.frontend.python.newast import ProgramVisitor
 from dace.sdfg import nodes
 from dace.sdfg.state import SDFGState
 
-from tileflow.dace import ordering, scatters
+from tileflow.dace import ordering, scatters, short_axes
 from tileflow.dace.building import add_view, new_state
 
 _depends_on_locals = newast._subset_is_local_symbol_dependent
@@ -50,6 +50,7 @@ def _memlet(
 ) -> Any:
     """For `A[i, rows] = x`, DaCe drops the axis of `i`, but still counts it to find `rows`."""
     parsed = _parse_memlet(visitor, arrays, node, parsed_slice, **kwargs)
+    short_axes.note(visitor, node, parsed)
     if parsed.arrdims and not any(_is_mask(visitor, index) for index in parsed.arrdims.values()):
         scatters.note_subscript(parsed.subset, parsed_slice)
         is_shifted = 1 in parsed.subset.size()[: max(parsed.arrdims)]
@@ -156,17 +157,28 @@ def _subscript(visitor: ProgramVisitor, node: ast.Subscript, inference: bool = F
         # DaCe makes an array of the one element `t[i]`.
         return item not in earlier and array.total_size == 1
 
-    if all(map(is_basic, parsed if isinstance(parsed, tuple) else [parsed])):
+    name = ast.unparse(node.value)
+
+    def has_short_slice() -> bool:
+        arrays = {**visitor.sdfg.arrays, **visitor.defined, name: outer}
+        memlet = _parse_memlet(visitor, arrays, node, parsed)
+        short_axes.keep(visitor, node, memlet)
+        return bool(memlet.new_axes)
+
+    if (
+        all(map(is_basic, parsed if isinstance(parsed, tuple) else [parsed]))
+        and not has_short_slice()
+    ):
         # The subscript must not be evaluated twice.
         visitor._parse_subscript_slice = lambda _: parsed
         try:
             return _visit_subscript(visitor, node)
         finally:
             del visitor._parse_subscript_slice
-    name = ast.unparse(node.value)
     whole, _ = visitor._add_read_access(name, subsets.Range.from_array(outer), node.value)
     whole = _with_all_axes(visitor, whole, outer)
-    inner = ast.copy_location(ast.Subscript(ast.Name(whole), node.slice, node.ctx), node)
+    inner = copy.copy(node)
+    inner.value = ast.Name(whole)
     arrays = {**visitor.sdfg.arrays, **visitor.defined}
     return visitor._add_read_slice(whole, inner, _parse_memlet(visitor, arrays, inner, parsed))
 

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import ast
-import itertools
 import re
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import dace
 from dace import data, subsets, symbolic
@@ -25,6 +23,7 @@ from tileflow.dace import (
     rewrites,
     scatters,
     sharing,
+    short_axes,
     subscripts,
     versions,
 )
@@ -41,8 +40,6 @@ _target_name: Any = getattr(ProgramVisitor, "get_target_name", None)  # DaCe 1 h
 _parse_subscripts = ProgramVisitor._parse_subscript_slice
 _add_read_slice = ProgramVisitor._add_read_slice
 _visit_test = ProgramVisitor._visit_test
-#: By parser, and by name and expression, the shapes that NumPy gives to slices.
-_slice_shapes: WeakKeyDictionary[ProgramVisitor, dict[object, list[Any]]] = WeakKeyDictionary()
 _PREPARED = "tileflow_is_prepared"
 _lock = threading.RLock()
 
@@ -97,7 +94,7 @@ def _with_numpy_rules[T](restore: ExitStack, parse: Callable[[], T]) -> T:
             _register(restore, Replacements._method_rep, (kind, name), method)
     variables = assignments.Variables()
     _replace(restore, ProgramVisitor, "_visit_assign", variables.as_method())
-    return variables.settle(parse)
+    return short_axes.settle(lambda: variables.settle(parse))
 
 
 def _replace(restore: ExitStack, owner: object, name: str, method: object) -> None:
@@ -144,6 +141,7 @@ def _parse_program(visitor: ProgramVisitor, program: ast.AST, *args: Any, **kwar
         given = {**visitor.scope_arrays, **visitor.sdfg.arrays}
         rewrites.rewrite(program, {n for n, d in given.items() if isinstance(d, data.Scalar)})
         assignments.mark(program, visitor.filename, given)
+        short_axes.mark_updates(program)
         # DaCe makes a float64 of `eps = 1e-5` or `math.sqrt(N)`, so such operands get a mark.
         python_numbers.mark_operands(program, visitor.globals)
     parsed = _parse_function(visitor, program, *args, **kwargs)
@@ -192,34 +190,11 @@ def _subscripts(visitor: ProgramVisitor, node: ast.AST, *args: Any, **kwargs: An
 
 
 def _read_slice(visitor: ProgramVisitor, array: str, node: ast.Subscript, expr: Any) -> Any:
-    """DaCe gives `A[:, 0:1]` the shape of `A[:, 0]`, but an update must tell them apart."""
-    items = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
     if expr.arrdims:
-        subscripts.check_gather(items, expr)
-    name = _add_read_slice(visitor, array, node, expr)
-    if not expr.arrdims and not expr.new_axes:
-        sizes = expr.subset.size()
-        is_gap = [isinstance(item, ast.Constant) and item.value is ... for item in items]
-        gap = [*is_gap, True].index(True)
-        kept = [isinstance(item, ast.Slice) for item in items]
-        before, after = kept[:gap], kept[gap + 1 :]
-        kept = before + [True] * (len(sizes) - len(before) - len(after)) + after
-        shape = [size for size, keeps in zip(sizes, kept, strict=False) if keeps or size != 1]
-        _slice_shapes.setdefault(visitor, {}).update({name: shape, node: shape})
-    return name
-
-
-def _slice_shape(visitor: ProgramVisitor, value: ast.AST | None) -> list[Any] | None:
-    """Asks by expression, because DaCe copies a slice of an update's own target."""
-    shapes = _slice_shapes.get(visitor, {})
-    source = visitor.variables.get(value.id) if isinstance(value, ast.Name) else value
-    # A variable is a view of the whole slice.
-    while source not in shapes and source in visitor.views:
-        base = visitor.views[source][0]
-        if visitor.sdfg.arrays[base].shape != visitor.sdfg.arrays[source].shape:
-            break
-        source = base
-    return shapes.get(source)
+        subscripts.check_gather(short_axes.items_of(node), expr)
+    else:
+        short_axes.keep(visitor, node, expr)
+    return _add_read_slice(visitor, array, node, expr)
 
 
 def _assign(
@@ -237,6 +212,7 @@ def _assign(
         scatters.add_scatter(visitor, target, indices, operand, op, may_conflict=conflicts)
         return
     rank = _rank(visitor, operand)
+    operand = short_axes.align(visitor, operand)
     if rank and (op or rank < _rank(visitor, target)) and not indices:
         target = _without_steps(visitor, target)
     _add_assignment(visitor, node, target, operand, op, mask, indices)
@@ -260,46 +236,27 @@ def _update(
         scatters.add_scatter(visitor, written, indices, operand, op)
         return
     if _rank(visitor, operand) and not indices:
-        operand = _broadcast(visitor, node, operand, written)
+        operand = _broadcast(visitor, short_axes.align(visitor, operand), written)
         read, written = _without_steps(visitor, read), _without_steps(visitor, written)
     _add_update(visitor, node, read, written, operand, op, mask, indices)
 
 
-def _broadcast(
-    visitor: ProgramVisitor, node: ast.AST, operand: _Operand, target: _Operand
-) -> _Operand:
+def _broadcast(visitor: ProgramVisitor, operand: _Operand, target: _Operand) -> _Operand:
     """Gives the operand of an update the target's shape.
 
     DaCe drops the operand's axes of size 1, so it takes `A -= x[:, None]` for `A -= x`. And
     `A -= x` becomes a copy, which simplification may narrow to one row or turn to another axis.
     """
-    shape, sizes = _shape(visitor, operand), _shape(visitor, target)
-    shape = _slice_shape(visitor, getattr(node, "value", None)) or shape
-    shape = list(itertools.dropwhile(lambda size: size == 1, shape))
-    if _rank(visitor, operand) >= _rank(visitor, target):
+    if not isinstance(operand, str) or _rank(visitor, operand) >= _rank(visitor, target):
         return operand
-
-    # An axis of size 1 in the target may be one that an index has removed.
-    long = [size for size in sizes if size != 1]
-    readings = set()
-    for kept in itertools.product(*([True, False] if size == 1 else [True] for size in sizes)):
-        number = itertools.count()
-        axes = [-1 if size == 1 else next(number) for size in itertools.compress(sizes, kept)]
-        pairs = [pair for pair in zip(shape[::-1], axes[::-1], strict=False) if pair[0] != 1]
-        if len(axes) >= len(shape) and all(
-            axis >= 0 and not symbolic.inequal_symbols(size, long[axis]) for size, axis in pairs
-        ):
-            readings.add(tuple(axis for _, axis in reversed(pairs)))
-    if len(readings) != 1 or not isinstance(operand, str):
-        if 1 not in shape:
-            return operand
-        raise ValueError(
-            f"cannot tell how the shape {shape} broadcasts to {sizes}; "
-            "write the update as an assignment, such as `A[:] = A - x`"
-        )
-    along = iter(readings.pop())
     array = visitor.sdfg.arrays[operand]
-    axes = [0 if size == 1 else next(along) for size in array.shape]
+    long = [size for size in _shape(visitor, target) if size != 1]
+    axes = range(len(long) - len(array.shape), len(long))
+    for size, axis in zip(array.shape, axes, strict=True):
+        if size != 1 and (axis < 0 or symbolic.inequal_symbols(size, long[axis])):
+            if 1 not in array.shape:
+                return operand
+            raise ValueError(f"the shape {list(array.shape)} does not broadcast to {long}")
     return elementwise(visitor, "{}", array.dtype, long, (operand, axes))
 
 

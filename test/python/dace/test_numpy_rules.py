@@ -145,7 +145,7 @@ def wrong_shape(A: Cube, x: dace.float32[N]):
         (wrong_axis, "axis is 3"),
         (other_norm, "sum of squares"),
         (integer_mean, "must be floating-point"),
-        (wrong_shape, "broadcasts"),
+        (wrong_shape, "does not broadcast"),
     ],
 )
 def test_refusals(function, reason):
