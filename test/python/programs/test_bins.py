@@ -47,7 +47,12 @@ def test_a_bin_without_points_keeps_its_value(target):
     samples = Samples()
     peaks, values = np.full(40, -1000, np.int32), samples.whole(POINTS, dtype=np.int32) - 200
     bins = samples.indices(15, POINTS)
-    check(target, largest, peaks, bins, values, reference=np.maximum.at)
+    wanted = peaks.copy()
+    np.maximum.at(wanted, bins, values)
+    # An emitted module would take the points of this loop one by one.
+    for memory in copies(target, peaks, bins, values):
+        memory.call(compiled(target, largest))
+        np.testing.assert_array_equal(memory.allocations()[0], wanted)
     assert ("copies of them" in compiled(target, largest).explain()) == (target != "cpu")
 
 
