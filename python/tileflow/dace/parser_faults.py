@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import copy
 import re
 import threading
 from collections.abc import Callable
@@ -190,11 +191,13 @@ def _subscripts(visitor: ProgramVisitor, node: ast.AST, *args: Any, **kwargs: An
 
 
 def _read_slice(visitor: ProgramVisitor, array: str, node: ast.Subscript, expr: Any) -> Any:
-    if expr.arrdims:
-        subscripts.check_gather(short_axes.items_of(node), expr)
-    else:
+    if not expr.arrdims:
         short_axes.keep(visitor, node, expr)
-    return _add_read_slice(visitor, array, node, expr)
+        return _add_read_slice(visitor, array, node, expr)
+    subscripts.check_gather(short_axes.items_of(node), expr)
+    # DaCe changes the memlet as it gathers.
+    given = copy.deepcopy(expr)
+    return short_axes.restore(visitor, node, given, _add_read_slice(visitor, array, node, expr))
 
 
 def _assign(

@@ -10,11 +10,12 @@ from dataclasses import dataclass, field
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from dace import subsets
+import numpy
+from dace import SDFG, subsets
 from dace.frontend.python import newast
 from dace.frontend.python.newast import ProgramVisitor
 
-from tileflow.dace.building import add_view
+from tileflow.dace.building import add_view, elementwise
 
 #: By parser, whether each of NumPy's axes of the present target has size 1.
 _target_axes: WeakKeyDictionary[ProgramVisitor, list[bool]] = WeakKeyDictionary()
@@ -40,7 +41,10 @@ def settle[T](parse: Callable[[], T]) -> T:
     vars(newast)["print"] = lambda *parts, **_: printed.append(" ".join(map(str, parts)))
     _attempt.set(first := _Attempt(drops_axes=False))
     try:
-        return parse()
+        parsed = parse()
+        if first.slices and isinstance(parsed, SDFG):
+            _check_transforms(parsed)
+        return parsed
     except Exception as error:
         trace = printed.copy()
         if first.slices:
@@ -57,6 +61,15 @@ def settle[T](parse: Callable[[], T]) -> T:
         raise
     finally:
         vars(newast).pop("print", None)
+
+
+def _check_transforms(sdfg: SDFG) -> None:
+    """The parser takes any rank for an FFT, but DaCe expands only that of a vector."""
+    for node, state in sdfg.all_nodes_recursive():
+        if type(node).__name__ in ("FFT", "IFFT"):
+            arrays = (state.sdfg.arrays[edge.data.data] for edge in state.out_edges(node))
+            if any(len(array.shape) > 1 for array in arrays):
+                raise ValueError("an FFT takes only a vector")
 
 
 def _warn(file: str, line: int, text: str, error: Exception) -> None:
@@ -82,10 +95,14 @@ def items_of(node: ast.expr) -> Sequence[ast.expr]:
     return node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
 
 
+def _is_slice(item: ast.expr) -> bool:
+    return isinstance(item, ast.Slice) or ast.unparse(item).startswith("slice(")
+
+
 def _kinds(node: ast.expr, parsed: Any) -> Iterator[str]:
     """What each item is, once `...` is spelled out: "new", "short", "long" or "index"."""
     sizes = parsed.subset.size()
-    items = [":" if isinstance(item, ast.Slice) else ast.unparse(item) for item in items_of(node)]
+    items = [":" if _is_slice(item) else ast.unparse(item) for item in items_of(node)]
     gap = [*items, "..."].index("...")
     items[gap : gap + 1] = [":"] * (len(sizes) - sum(item not in ("None", "...") for item in items))
     remaining = iter(sizes)
@@ -98,15 +115,55 @@ def _kinds(node: ast.expr, parsed: Any) -> Iterator[str]:
             yield "short" if item == ":" else "index"
 
 
+def _is_kept(visitor: ProgramVisitor, node: ast.Subscript) -> bool:
+    """Whether this attempt keeps the short axes of a slice, which it then remembers."""
+    attempt = _attempt.get()
+    if attempt.drops_axes and not hasattr(node, _UPDATES):
+        return False
+    attempt.slices.append((visitor.filename, node.lineno, ast.unparse(node)))
+    return True
+
+
 def keep(visitor: ProgramVisitor, node: ast.Subscript, parsed: Any) -> None:
     """Makes DaCe's memlet for a read of `A[:, 0:1]` into that of `A[:, None, 0]`."""
-    kinds, attempt = list(_kinds(node, parsed)), _attempt.get()
-    if {"long", "short"} <= set(kinds) and (hasattr(node, _UPDATES) or not attempt.drops_axes):
-        attempt.slices.append((visitor.filename, node.lineno, ast.unparse(node)))
+    kinds = list(_kinds(node, parsed))
+    if {"long", "short"} <= set(kinds) and _is_kept(visitor, node):
         parts = [
             part for kind in kinds for part in (["new", "index"] if kind == "short" else [kind])
         ]
         parsed.new_axes = [position for position, part in enumerate(parts) if part == "new"]
+
+
+def _model(visitor: ProgramVisitor, kinds: Sequence[str], parsed: Any, short: Any) -> list[int]:
+    """NumPy's shape for a gather with `short` as each short slice. No two long axes are equal."""
+    items: list[Any] = []
+    sizes: list[int] = []
+    for kind in kinds:
+        if kind == "new":
+            items.append(None)
+            continue
+        if (index := parsed.arrdims.get(len(sizes))) is None:
+            items.append({"index": 0, "short": short, "long": slice(None)}[kind])
+        else:
+            shape = visitor.defined[index].shape if isinstance(index, str) else numpy.shape(index)
+            unique = [1 if size == 1 else len(kinds) + 2 + k for k, size in enumerate(shape[::-1])]
+            items.append(numpy.zeros(unique[::-1], int))
+        sizes.append(1 if kind == "short" else len(sizes) + 2)
+    return list(numpy.broadcast_to(False, sizes)[tuple(items)].shape)
+
+
+def restore(visitor: ProgramVisitor, node: ast.Subscript, parsed: Any, gathered: str) -> str:
+    """DaCe gathers `A[0, :, t]` for `A[0:1, :, t]`, which lacks an axis and has another order."""
+    kinds = list(_kinds(node, parsed))
+    array = visitor.sdfg.arrays[gathered]
+    if "short" not in kinds or array.total_size == 1 or not _is_kept(visitor, node):
+        return gathered
+    wanted = _model(visitor, kinds, parsed, slice(None))
+    places = (wanted.index(size) for size in _model(visitor, kinds, parsed, 0) if size != 1)
+    axes = [0 if size == 1 else next(places) for size in array.shape]
+    sizes = {axis: size for axis, size in zip(axes, array.shape, strict=True) if size != 1}
+    shape = [sizes.get(axis, 1) for axis in range(len(wanted))]
+    return elementwise(visitor, "{}", array.dtype, shape, (gathered, axes))
 
 
 def note(visitor: ProgramVisitor, node: ast.expr, parsed: Any) -> None:

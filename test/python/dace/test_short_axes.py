@@ -66,6 +66,15 @@ def reshapes_to_the_strides_of_the_base(A: Square, C: Cube):
     return np.reshape(A[:, 1:3], (2, N)) + 0
 
 
+def gathers_beside_a_short_slice(A: Square, C: Cube):
+    rows = np.flip(np.arange(N))
+    return A[rows, 0:1] * A[:, 1:2] + C[1:2, rows, 2:3] + C[1:2, :, rows]
+
+
+def slices_by_an_object(A: Square, C: Cube):
+    return A[:, slice(0, 1)] * A[:, 1:2]
+
+
 def samples():
     return [np.arange(float(N**rank)).reshape((N,) * rank) * 37 % 23 for rank in (2, 3)]
 
@@ -105,3 +114,14 @@ def test_a_program_that_needs_the_axis_dropped_gets_that_and_a_warning(target, c
     np.testing.assert_array_equal(x, wanted[0])
     np.testing.assert_array_equal(a[:, :4], wanted[1])
     assert not capsys.readouterr().out
+
+
+def test_an_fft_of_one_row(target):
+    @dace.program
+    def transforms(a: dace.complex128[4, 4]):
+        a[0:1] = np.fft.fft(a[1:2])
+
+    a = np.arange(16.0).reshape(4, 4) * (1 + 2j)
+    with pytest.warns(UserWarning, match="an FFT takes only a vector"):
+        tileflow.compile(transforms, target)(a)
+    np.testing.assert_allclose(a[0], np.fft.fft(a[1]), atol=1e-12)
