@@ -24,6 +24,8 @@ static constexpr int64_t kShortRowBytes = 256;
 static constexpr int64_t kLightWork = 100;
 /// The rows that a warp takes at once if they all read the same elements.
 static constexpr int64_t kRowsPerLoad = 4;
+/// The largest tile of a transposition. Beyond it, compiling takes minutes.
+static constexpr int64_t kMaxTransposed = 4096;
 /// The elements of the contiguous index that one CPU block loops over.
 static constexpr int64_t kCpuStretch = 4096;
 /// A CPU unrolls its tile, so larger ones only take longer to compile.
@@ -229,8 +231,10 @@ static void chooseForGpu(df::MapOp kernel, Memory memory) {
   // A transposition wants whole lines of memory along both indices.
   if (transposes) {
     // Writes that end inside a line cost most, so their side is the long one.
-    fitWidth(profile.contiguous[0], std::max<int64_t>(16 * unroll, 32));
-    fitWidth(profile.contiguous[1], chooseWidth(tile::kWarpSize));
+    int64_t side = fitWidth(profile.contiguous[0],
+                            std::clamp<int64_t>(16 * unroll, 32, 128));
+    fitWidth(profile.contiguous[1],
+             std::min(chooseWidth(tile::kWarpSize), kMaxTransposed / side));
     return;
   }
   if (profile.leaves.empty()) {

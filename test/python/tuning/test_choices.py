@@ -40,6 +40,21 @@ def test_the_least_and_the_greatest_answer_give_numpys_result(name, target):
     assert len({build.object_file for build in program._builds.values()}) > len(raised)
 
 
+def test_the_greatest_answers_together_leave_a_transposition_a_small_tile():
+    source, arguments, wanted = case("transposed")
+    program = tileflow.compile(source, "sim")
+    choices = {}
+    for choice in program.manifest.choices:
+        if choice.name in ("elements", "width") and choice.site.endswith("_unit"):
+            choices.setdefault(choice.site, {})[choice.name] = max(choice.values)
+    tileflow.use_tuning(write_tuning(program, arguments, choices))
+    found = [array.copy() for array in arguments]
+    program(*found)
+    for pair in zip(found, wanted, strict=True):
+        np.testing.assert_array_equal(*pair)
+    assert "_unit: tile 32 x 128," in program.explain().replace("128 x 32", "32 x 128")
+
+
 def test_a_result_reaches_a_program_that_has_been_called():
     source, arguments, _ = case("independent")
     program = tileflow.compile(source, "sim")
