@@ -21,10 +21,6 @@ namespace mlir::tileflow {
 using namespace mlir;
 using namespace mlir::tileflow;
 
-static Combiner getCombiner(const Access &update) {
-  return cast<df::UpdateOp>(update.op).getCombiner();
-}
-
 /// Such a transient keeps its updates, which df-promote-scalars makes into
 /// reductions.
 static bool isPrivateScalar(Value array) {

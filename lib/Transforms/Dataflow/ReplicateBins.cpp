@@ -27,10 +27,6 @@ static constexpr int64_t kMaxBins = 2048;
 /// Fewer points save less than clearing and combining the copies costs.
 static constexpr int64_t kMinPoints = 1 << 20, kMinPointsInBin = 1024;
 
-static Combiner getUpdateCombiner(const Access &update) {
-  return cast<df::UpdateOp>(update.op).getCombiner();
-}
-
 /// Whether a kernel only updates a vector, at elements that it computes.
 static bool areBins(ArrayRef<Access> accesses) {
   const Access &first = accesses.front();
@@ -38,7 +34,7 @@ static bool areBins(ArrayRef<Access> accesses) {
          llvm::all_of(accesses, [&](const Access &access) {
            return isa<df::UpdateOp>(access.op) && access.array == first.array &&
                   access.isIndirect() &&
-                  getUpdateCombiner(access) == getUpdateCombiner(first);
+                  getCombiner(access) == getCombiner(first);
          });
 }
 
@@ -51,7 +47,7 @@ static std::array<df::MapOp, 2> replicate(ImplicitLocOpBuilder &builder,
   Location loc = updates.front().op->getLoc();
   Value bins = updates.front().array;
   Type type = getElementTypeOrSelf(bins);
-  Combiner combiner = getUpdateCombiner(updates.front());
+  Combiner combiner = getCombiner(updates.front());
 
   builder.setInsertionPoint(variant);
   SmallVector<Value> sizes{Number(builder, kCopies), size};

@@ -116,6 +116,11 @@ inline Subscripts select(ArrayRef<LinearExpr> subscripts,
                                 [&](unsigned dim) { return subscripts[dim]; });
 }
 
+/// For an access that is a df.update.
+inline Combiner getCombiner(const Access &update) {
+  return cast<df::UpdateOp>(update.op).getCombiner();
+}
+
 /// The map of which `index` is an index.
 inline df::MapOp getOwner(BlockArgument index) {
   return cast<df::MapOp>(index.getOwner()->getParentOp());

@@ -118,7 +118,7 @@ def _extent(start: Any, last: Any, step: Any) -> Any:
 def _element(visitor: ProgramVisitor, name: str, axes: Sequence[tuple[str, Any]]) -> Memlet:
     """The element of an array that is broadcast to `axes`."""
     shape = visitor.sdfg.arrays[name].shape
-    # DaCe drops the last axis of `B[:, 0:1]`.
+    # `B[:, 0:1]` has lost its last axis if the program parses only with DaCe's axes.
     for reading in (axes, [axis for axis in axes if axis[1] != 1]):
         pairs = list(zip(shape[::-1], [*reading[::-1], *[("0", 1)] * len(shape)], strict=False))
         if all(size == 1 or not symbolic.inequal_symbols(size, n) for size, (_, n) in pairs):

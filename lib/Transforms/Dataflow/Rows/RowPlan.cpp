@@ -54,6 +54,7 @@ public:
 private:
   int64_t countBytes(function_ref<bool(const Stream &)> isCounted) const;
   int64_t countInputBytes() const;
+  int64_t countKeptBytes(const RowPlan &plan) const;
   int64_t getRoom(const RowPlan &plan) const;
   Number countStashBytes(const RowPlan &plan);
   bool hasRoom(const RowPlan &plan);
@@ -122,6 +123,10 @@ int64_t Planner::countInputBytes() const {
   });
 }
 
+int64_t Planner::countKeptBytes(const RowPlan &plan) const {
+  return countBytes([&](const Stream &stream) { return plan.keeps(stream); });
+}
+
 /// The shared memory that a block may have for stashes. With several rows, it
 /// may also need a buffer to transpose a load.
 int64_t Planner::getRoom(const RowPlan &plan) const {
@@ -130,7 +135,7 @@ int64_t Planner::getRoom(const RowPlan &plan) const {
 }
 
 Number Planner::countStashBytes(const RowPlan &plan) {
-  int64_t slot = countBytes([&](const Stream &s) { return plan.keeps(s); });
+  int64_t slot = countKeptBytes(plan);
   Number bytes = plan.share.ceilDiv(plan.threads) * slot;
   if (plan.isPersistent) {
     int64_t sums =
@@ -142,7 +147,7 @@ Number Planner::countStashBytes(const RowPlan &plan) {
 
 /// Whether the stashes for rows of a known length are sure to fit.
 bool Planner::hasRoom(const RowPlan &plan) {
-  int64_t slot = countBytes([&](const Stream &s) { return plan.keeps(s); });
+  int64_t slot = countKeptBytes(plan);
   // One more for the sums of a head and a tail.
   int64_t slots = llvm::divideCeilSigned(*vectors.getConstant(), plan.threads) +
                   plan.isPersistent;
@@ -156,7 +161,7 @@ void Planner::divideRows(RowPlan &plan, int64_t wanted) {
   plan.share = vectors;
   if (!plan.isCluster)
     return;
-  int64_t slot = countBytes([&](const Stream &s) { return plan.keeps(s); });
+  int64_t slot = countKeptBytes(plan);
   int64_t most =
       std::min(getRoom(plan) / slot,
                plan.isPersistent ? wanted : kShareBytes / countInputBytes());
