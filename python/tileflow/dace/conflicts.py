@@ -12,6 +12,8 @@ from tileflow.mlir import ufuncs
 from tileflow.mlir.builder import Scalar, Value
 from tileflow.mlir.reductions import Reduction, is_commutative
 
+#: How DaCe begins the labels of the tasklet and the map of `+=` and its kin.
+UPDATE = "augassign"
 # DaCe's lambdas for the ufuncs that it writes as formulas.
 _FORMULAS = {
     "(not a) != (not b)": "logical_xor",

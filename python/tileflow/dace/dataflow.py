@@ -18,7 +18,7 @@ from tileflow.dace.frame import Binding, Frame
 from tileflow.dace.memlets import Memlets
 from tileflow.dace.ordering import Edge
 from tileflow.dace.placement import Placement
-from tileflow.dace.statements import Output
+from tileflow.dace.statements import Output, Store
 from tileflow.dace.symbols import bind_scalar_constants
 from tileflow.dace.tasklets import translate_tasklet
 from tileflow.mlir import control, reductions, views
@@ -109,10 +109,18 @@ class Dataflow:
         inputs = {edge.dst_conn: window(edge) for edge in edges}
         outputs: dict[str, list[Output]] = {}
         for edge in self._outputs(node):
-            output = Output(window(edge), partial(self._store, edge.data.wcr))
+            output = Output(window(edge), self._store_of(node, edge.data.wcr))
             outputs.setdefault(edge.src_conn, []).append(output)
         dynamic = [edge.dst_conn for edge in edges if edge.data.dynamic]
         translate_tasklet(self._frame, node, inputs, outputs, dynamic)
+
+    def _store_of(self, node: nodes.Tasklet, wcr: str | None) -> Store:
+        """DaCe parses a called program by itself, and so sees no conflict in its `+=`."""
+        if wcr or not node.label.startswith(conflicts.UPDATE):
+            return partial(self._store, wcr)
+        entry = self._outline.entries[node]
+        has_own_map = entry is not None and entry.label.startswith(conflicts.UPDATE)
+        return partial(reductions.overwrite, maps=len(self._b.open_maps) - has_own_map)
 
     def _library_node(self, node: nodes.LibraryNode) -> None:
         inputs = {edge.dst_conn: self._memlets.window(edge) for edge in self._inputs(node)}

@@ -14,6 +14,7 @@ from typing import Any
 from dace import Memlet, subsets, symbolic
 from dace.frontend.python.newast import ProgramVisitor
 
+from tileflow.dace import conflicts
 from tileflow.dace.building import new_state
 
 #: The array of indices for each axis that has one.
@@ -72,7 +73,7 @@ def add_scatter(
         value = f"__old{lookup} {op} {value}"
         inputs["__old"] = Memlet.simple(name, ",".join(subscripts))
     new_state(visitor).add_mapped_tasklet(
-        "assign",
+        conflicts.UPDATE if op else "assign",
         {index: f"0:{size}" for index, size in sizes.items()},
         inputs,
         f"__out{lookup} = {value}",

@@ -16,6 +16,8 @@ from tileflow.mlir.casts import convert, dtype_of, to_index, truth
 from tileflow.mlir.index import ONE, ZERO
 from tileflow.mlir.types import DType
 
+type Store = Callable[[Array, Position, Scalar], None]
+
 # Variables that no program can name.
 _RUNS = "<the iteration goes on>"
 _LOOPS = "<the loop goes on>"
@@ -27,7 +29,7 @@ class Output:
     """A connector that is written where the tasklet assigns it."""
 
     array: Array
-    store: Callable[[Array, Position, Scalar], None]
+    store: Store
 
 
 class Statements:

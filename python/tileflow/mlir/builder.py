@@ -228,6 +228,7 @@ class _Operation:
 class OpenMap:
     """What is learnt about a map while its body is built."""
 
+    indices: Sequence[Value]
     sequential: bool = False
     combiners: dict[Hashable, str] = field(default_factory=dict)
 

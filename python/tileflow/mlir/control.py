@@ -28,7 +28,7 @@ def parallel_over(b: Builder, domain: Sequence[tuple[Value, Index]]) -> Iterator
         return
     indices = [index for index, _ in domain]
     extents = [extent.emit(b) for _, extent in domain]
-    b.open_maps.append(OpenMap())
+    b.open_maps.append(OpenMap(indices))
     with b.inside(b.region()) as body:
         yield
     if not b.open_maps.pop().sequential:

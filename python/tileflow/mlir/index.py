@@ -48,6 +48,10 @@ class Index:
         """Whether any term counts the positions of a slice."""
         return any(value.in_slice for value in self._values())
 
+    def moves_only_with(self, index: Value, oldest: Value) -> bool:
+        """Whether this is a multiple of `index` plus values that were made before `oldest`."""
+        return [m for m in self._terms if m and m[-1].serial >= oldest.serial] == [(index,)]
+
     def _values(self) -> Iterator[Value]:
         return (value for monomial in self._terms for value in monomial)
 

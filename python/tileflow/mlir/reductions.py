@@ -63,6 +63,19 @@ def accumulate(array: Array, position: Position, scalar: Scalar, reduction: Redu
         array.write(position, reduction(array.read(position), scalar))
 
 
+def overwrite(array: Array, position: Position, scalar: Scalar, *, maps: int) -> None:
+    """Writes what an update has made of an element that it read.
+
+    Each of the outermost `maps` runs in order, unless its points have an element each.
+    """
+    subscripts = array.locate(position)
+    for shared in array.builder.open_maps[array.root.depth : maps]:
+        for index in shared.indices:
+            if not any(s.moves_only_with(index, shared.indices[0]) for s in subscripts):
+                shared.sequential = True
+    array.write(position, scalar)
+
+
 @contextmanager
 def accumulator(result: Array, dtype: DType, sources: Sequence[Array]) -> Iterator[Array]:
     """Where to build up `result`: in place, unless that needs another type or harms a source."""
