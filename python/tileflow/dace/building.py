@@ -27,7 +27,8 @@ def elementwise(
 ) -> str:
     """The name of a new array of `formula`, which has a `{}` for each operand."""
     arrays = visitor.sdfg.arrays
-    result, _ = visitor.add_temp_transient(shape, dtype, arrays[operands[0][0]].storage)
+    storage = arrays[operands[0][0]].storage if operands else dace.StorageType.Default
+    result, _ = visitor.add_temp_transient(shape, dtype, storage)
 
     def element(name: str, axes: Sequence[int]) -> dace.Memlet:
         indices = (

@@ -10,15 +10,12 @@ from typing import Any
 
 import dace
 import numpy
-from dace.frontend.common.op_repository import Replacements
 from dace.frontend.python.newast import ProgramVisitor
 
-from tileflow.dace.building import Shape, elementwise, new_state
+from tileflow.dace.building import Shape, elementwise
+from tileflow.dace.numpy_calls import Correction, Site, corrects
 from tileflow.mlir.types import BFLOAT16
 
-type _Replacement = Callable[..., str]
-
-_DACE = {name: Replacements.get(f"numpy.{name}") for name in ("sum", "max", "min", "any", "all")}
 _REAL = {dace.complex64: dace.float32, dace.complex128: dace.float64}
 
 
@@ -52,8 +49,6 @@ class _Reduction:
         return replace(self, array=elementwise(self.visitor, formula, dtype, self.shape, *operands))
 
     def converted(self, dtype: Any) -> _Reduction:
-        if dtype is not None and not isinstance(dtype, dace.typeclass):
-            dtype = dace.typeclass(dtype)
         return self if dtype is None or dtype == self.dtype else self.mapped("{}", dtype)
 
     def inexact(self, dtype: Any = None) -> _Reduction:
@@ -75,10 +70,8 @@ class _Reduction:
         return self.mapped(f"({formula}) ** 2", self.dtype, *reduced)
 
     def reduce(self, function: str, **options: Any) -> str:
-        visitor, axes = self.visitor, self.axes if self.kept else None
-        return str(
-            _DACE[function](visitor, visitor.sdfg, new_state(visitor), self.array, axes, **options)
-        )
+        axes = self.axes if self.kept else None
+        return str(Site(self.visitor).original(f"numpy.{function}", self.array, axes, **options))
 
     def finish(self, formula: str, dtype: dace.typeclass, reduced: str, keepdims: Any) -> str:
         if not isinstance(keepdims, int | numpy.bool_):
@@ -128,16 +121,9 @@ def _spread(
     return over.finish(formula.format(f"{{}} / {count}"), result_type, total, keepdims)
 
 
-def _norm(
-    visitor: ProgramVisitor,
-    sdfg: dace.SDFG,
-    state: dace.SDFGState,
-    x: str,
-    ord: Any = None,
-    axis: Any = None,
-    keepdims: Any = False,
-) -> str:
-    over = _reduction(visitor, x, axis).inexact()
+@corrects("numpy.linalg.norm")
+def _norm(site: Site, x: str, ord: Any = None, axis: Any = None, keepdims: Any = False) -> str:
+    over = _reduction(site.visitor, x, axis).inexact()
     if ord is not None and (ord != 2 or len(over.axes) != 1):
         raise ValueError("numpy.linalg.norm is supported only as the root of a sum of squares")
     total = over.widened().squared("{}").reduce("sum")
@@ -147,36 +133,46 @@ def _norm(
 def _reduction(visitor: ProgramVisitor, array: Any, axis: Any) -> _Reduction:
     if not isinstance(array, str) or array not in visitor.sdfg.arrays:
         raise ValueError(f"cannot reduce {array}, which is not an array")
-    rank = len(visitor.sdfg.arrays[array].shape)
-    given = range(rank) if axis is None else axis if isinstance(axis, tuple | list) else [axis]
-    axes = {operator.index(a) % rank for a in given if -rank <= operator.index(a) < rank}
-    if len(axes) != len(given):
-        raise ValueError(f"axis is {axis}, but must name distinct axes of an array that has {rank}")
-    return _Reduction(visitor, array, tuple(sorted(axes)))
+    return _Reduction(visitor, array, tuple(sorted(Site(visitor).axes(array, axis))))
 
 
-def _replacement(function: Callable[..., str], *first: str) -> _Replacement:
-    def replacement(
-        visitor: ProgramVisitor,
-        sdfg: dace.SDFG,
-        state: dace.SDFGState,
-        a: str,
-        axis: Any = None,
-        *args: Any,
-        **options: Any,
-    ) -> str:
-        return function(*first, _reduction(visitor, a, axis), *args, **options)
+def _register(name: str, function: Callable[..., str], *first: str) -> Correction:
+    """Each is both a function of NumPy and a method of arrays."""
 
-    return replacement
+    @corrects(f"numpy.{name}", f".{name}")
+    def reduction(site: Site, a: str, axis: Any = None, *args: Any, **options: Any) -> str:
+        return function(*first, _reduction(site.visitor, a, axis), *args, **options)
+
+    return reduction
 
 
-#: Each is both a function of NumPy and a method of arrays.
-METHODS: dict[str, _Replacement] = {
-    **{name: _replacement(_truth, name) for name in ("any", "all")},
-    **{name: _replacement(_extreme, name) for name in ("max", "min")},
-    "sum": _replacement(_sum),
-    "mean": _replacement(_mean),
-    "var": _replacement(_spread, "{}"),
-    "std": _replacement(_spread, "sqrt({})"),
-}
-FUNCTIONS = METHODS | {"amax": METHODS["max"], "amin": METHODS["min"], "linalg.norm": _norm}
+def _register_extreme(name: str) -> None:
+    reduction = corrects(f"numpy.a{name}")(_register(name, _extreme, name))
+
+    @corrects(name)
+    def of_python(site: Site, *operands: Any) -> Any:
+        """DaCe returns a single operand as it is."""
+        match operands:
+            case [list() | tuple() as listed]:
+                return site.original(name, *listed)
+            case [vector] if len(site.shape(vector)) < 2:
+                return reduction(site, vector)
+            case [_]:
+                raise ValueError(f"`{name}` takes a vector; use np.{name}")
+        return site.original(name, *operands)
+
+    @corrects(f"numpy.arg{name}", f".arg{name}")
+    def position(site: Site, a: str, axis: Any = None, *args: Any, **options: Any) -> Any:
+        """DaCe refuses a negative axis."""
+        axis = axis and site.axes(a, axis)[0]
+        return site.original(f"numpy.arg{name}", a, axis, *args, **options)
+
+
+_register("any", _truth, "any")
+_register("all", _truth, "all")
+_register("sum", _sum)
+_register("mean", _mean)
+_register("var", _spread, "{}")
+_register("std", _spread, "sqrt({})")
+_register_extreme("max")
+_register_extreme("min")

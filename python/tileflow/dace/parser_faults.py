@@ -12,13 +12,14 @@ from typing import Any
 
 import dace
 from dace import data, subsets, symbolic
-from dace.frontend.common.op_repository import Replacements
+from dace.frontend.python.nested_call import NestedCall
 from dace.frontend.python.newast import ProgramVisitor, _add_transient_data
 from dace.frontend.python.parser import DaceProgram
 from dace.frontend.python.preprocessing import ModuloConverter
 from sympy.printing.str import StrPrinter
 
 from tileflow.dace import (
+    attributes,
     map_bodies,
     python_numbers,
     rewrites,
@@ -74,10 +75,21 @@ def _with_numpy_rules[T](restore: ExitStack, parse: Callable[[], T]) -> T:
     from dace.frontend.python import newast
     from dace.frontend.python.replacements import array_creation, operators, ufunc
 
-    from tileflow.dace import assignments, numpy_reductions, promotion, simplification
+    from tileflow.dace import (  # noqa: F401
+        assignments,
+        numpy_algebra,
+        numpy_calls,
+        numpy_joins,
+        numpy_reductions,
+        numpy_shapes,
+        numpy_ufuncs,
+        promotion,
+        simplification,
+    )
 
-    for owner, name, replacement in (*map_bodies.replacements(), *simplification.replacements()):
-        _replace(restore, owner, name, replacement)
+    for corrections in (attributes, map_bodies, simplification):
+        for owner, name, replacement in corrections.replacements():
+            _replace(restore, owner, name, replacement)
     for module in (array_creation, newast, operators, ufunc):
         _replace(restore, module, "sym_type", promotion.symbolic_type)
     _replace(restore, operators, "result_type", promotion.result_type)
@@ -88,11 +100,9 @@ def _with_numpy_rules[T](restore: ExitStack, parse: Callable[[], T]) -> T:
     _replace(restore, ProgramVisitor, "_parse_subscript_slice", _subscripts)
     _replace(restore, ProgramVisitor, "_add_read_slice", _read_slice)
     _replace(restore, ProgramVisitor, "_visit_test", _condition)
-    for name, function in {**numpy_reductions.FUNCTIONS, "where": promotion.where}.items():
-        _register(restore, Replacements._rep, f"numpy.{name}", function)
-    for name, method in numpy_reductions.METHODS.items():
-        for kind in ("Array", "View"):
-            _register(restore, Replacements._method_rep, (kind, name), method)
+    _replace(restore, NestedCall, "add_state", _nested_state)
+    for entry in numpy_calls.ENTRIES:
+        _register(restore, *entry)
     variables = assignments.Variables()
     _replace(restore, ProgramVisitor, "_visit_assign", variables.as_method())
     return short_axes.settle(lambda: variables.settle(parse))
@@ -150,6 +160,13 @@ def _parse_program(visitor: ProgramVisitor, program: ast.AST, *args: Any, **kwar
     return parsed
 
 
+def _nested_state(call: NestedCall, label: str | None = None) -> dace.SDFGState:
+    """DaCe puts the steps of `np.argmax` outside the loop or branch that holds the call."""
+    call.count += 1
+    call.last_state = call.last_state.parent_graph.add_state_after(call.last_state, label)
+    return call.last_state
+
+
 def _program_name(program: DaceProgram) -> str:
     return re.sub(r"\W|^(?=\d)", "_", _qualified_name.__get__(program))
 
@@ -187,7 +204,9 @@ def _subscripts(visitor: ProgramVisitor, node: ast.AST, *args: Any, **kwargs: An
             return name
         case (ast.Slice() as part, [tuple() as bounds]) | (ast.Slice() as part, bounds):
             subscripts.check_slice(part, *bounds)
-    return parsed
+            mended = subscripts.bounds_of(part, *bounds)
+            return mended if parsed is bounds else (mended,)
+    return subscripts.without_slice_objects(parsed, is_item=bool(args or kwargs))
 
 
 def _read_slice(visitor: ProgramVisitor, array: str, node: ast.Subscript, expr: Any) -> Any:

@@ -11,13 +11,12 @@ import dace
 import numpy
 from dace import data, symbolic
 from dace.frontend.python.newast import ProgramVisitor
-from dace.frontend.python.replacements import filtering, operators, utils
+from dace.frontend.python.replacements import operators, utils
 
 from tileflow.dace import python_numbers
 from tileflow.dace.symbolic import operation
 
 _result_type = operators.result_type
-_where = filtering._array_array_where
 _visit = ProgramVisitor.visit
 # By identity: a copy of a descriptor is another variable.
 _python_numbers: WeakValueDictionary[int, data.Data] = WeakValueDictionary()
@@ -108,16 +107,6 @@ def _as_python_number(argument: Any) -> Any:
     else:
         return argument
     return 1 if dtype.kind in "iu" else 1.0 if dtype == numpy.float64 else argument
-
-
-def where(
-    visitor: ProgramVisitor, sdfg: dace.SDFG, state: dace.SDFGState, condition: str, *choices: Any
-) -> Any:
-    """DaCe takes a Python number among the choices for a 64-bit one."""
-    dtypes = [sdfg.arrays[x].dtype for x in choices if isinstance(x, str) and x in sdfg.arrays]
-    if dtypes and dtypes[0] in _FLOATS:
-        choices = tuple(dtypes[0].type(x) if type(x) in (int, float) else x for x in choices)
-    return _where(visitor, sdfg, state, condition, *choices)
 
 
 def visit(visitor: ProgramVisitor, node: ast.AST) -> Any:

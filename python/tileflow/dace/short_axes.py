@@ -11,7 +11,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy
-from dace import SDFG, subsets
+from dace import subsets
 from dace.frontend.python import newast
 from dace.frontend.python.newast import ProgramVisitor
 
@@ -41,10 +41,7 @@ def settle[T](parse: Callable[[], T]) -> T:
     vars(newast)["print"] = lambda *parts, **_: printed.append(" ".join(map(str, parts)))
     _attempt.set(first := _Attempt(drops_axes=False))
     try:
-        parsed = parse()
-        if first.slices and isinstance(parsed, SDFG):
-            _check_transforms(parsed)
-        return parsed
+        return parse()
     except Exception as error:
         trace = printed.copy()
         if first.slices:
@@ -61,15 +58,6 @@ def settle[T](parse: Callable[[], T]) -> T:
         raise
     finally:
         vars(newast).pop("print", None)
-
-
-def _check_transforms(sdfg: SDFG) -> None:
-    """The parser takes any rank for an FFT, but DaCe expands only that of a vector."""
-    for node, state in sdfg.all_nodes_recursive():
-        if type(node).__name__ in ("FFT", "IFFT"):
-            arrays = (state.sdfg.arrays[edge.data.data] for edge in state.out_edges(node))
-            if any(len(array.shape) > 1 for array in arrays):
-                raise ValueError("an FFT takes only a vector")
 
 
 def _warn(file: str, line: int, text: str, error: Exception) -> None:

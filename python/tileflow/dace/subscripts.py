@@ -1,4 +1,4 @@
-"""Refuses the subscripts of which DaCe's parser would make other elements than NumPy does."""
+"""Mends or refuses the subscripts that DaCe's parser reads differently from NumPy."""
 
 from __future__ import annotations
 
@@ -26,6 +26,32 @@ def check_slice(part: ast.Slice, start: Any, stop: Any, step: Any) -> None:
                     f"the slice `{text}` would not count from the end; "
                     f"subtract `{ast.unparse(size)}` from the size of the axis"
                 )
+
+
+def bounds_of(part: ast.Slice, start: Any, stop: Any, step: Any) -> tuple[Any, Any, Any]:
+    """DaCe makes unrelated symbols of the bounds in `A[k : k + 2]`, which hides the length."""
+    match part:
+        case ast.Slice(ast.expr() as lower, ast.BinOp(left, ast.Add(), ast.Constant(int(length)))):
+            if ast.dump(lower) == ast.dump(left) and isinstance(start, sympy.Symbol):
+                stop = start + length
+    return _bounds(start, stop, step)
+
+
+def _bounds(start: Any, stop: Any, step: Any) -> tuple[Any, Any, Any]:
+    """DaCe takes a stop of 0 for none."""
+    return (1, 1, None) if stop == 0 else (start, stop, step)
+
+
+def without_slice_objects(parsed: Any, *, is_item: bool) -> Any:
+    """DaCe does not count the negative bounds of `slice(1, -1)` from the end."""
+    if isinstance(parsed, tuple) and not is_item:
+        return tuple(without_slice_objects(item, is_item=True) for item in parsed)
+    if not isinstance(parsed, slice):
+        return parsed
+    if _is_negative(parsed.step):
+        raise ValueError(f"`{parsed}` descends; use `np.flip`")
+    bounds = _bounds(parsed.start, parsed.stop, parsed.step)
+    return bounds if is_item else (bounds,)
 
 
 def check_gather(items: Sequence[ast.expr], parsed: Any) -> None:

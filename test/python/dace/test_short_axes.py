@@ -122,6 +122,5 @@ def test_an_fft_of_one_row(target):
         a[0:1] = np.fft.fft(a[1:2])
 
     a = np.arange(16.0).reshape(4, 4) * (1 + 2j)
-    with pytest.warns(UserWarning, match="an FFT takes only a vector"):
-        tileflow.compile(transforms, target)(a)
+    tileflow.compile(transforms, target)(a)
     np.testing.assert_allclose(a[0], np.fft.fft(a[1]), atol=1e-12)

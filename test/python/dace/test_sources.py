@@ -174,8 +174,8 @@ def with_stream(a: dace.float64[N]):
     queue >> a
 
 
-def with_solve(a: dace.int64[N, N], b: dace.int64[N]):
-    return np.linalg.solve(a, b)  # solve
+def with_inverse(a: dace.int64[N, N]):
+    return np.linalg.inv(a)  # inverse
 
 
 def with_computed_result(a: dace.float64[N], count: dace.int64[1]):
@@ -194,7 +194,7 @@ def with_bad_syntax(a: dace.float64[N]):
         (with_complex, "# complex", "'arcsin' is not supported on complex numbers"),
         (with_callback, "# callback", "os_getpid.* a callback into Python"),
         (with_stream, None, "'queue' is a stream"),
-        (with_solve, "# solve", "a factorisation cannot give int64"),
+        (with_inverse, "# inverse", "a factorisation cannot give int64"),
         (with_computed_result, None, "the size of '__return' depends on"),
         (with_bad_syntax, None, "DaCe cannot parse 'with_bad_syntax'"),
     ],
