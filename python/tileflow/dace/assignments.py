@@ -7,6 +7,7 @@ value for good, so that `s = 0` makes `s += 0.5` do nothing.
 from __future__ import annotations
 
 import ast
+import copy
 from collections.abc import Callable, Hashable, Mapping
 from typing import Any
 
@@ -17,7 +18,7 @@ from dace.frontend.python.common import DaceSyntaxError
 from dace.frontend.python.newast import ProgramVisitor
 
 from tileflow.dace import promotion, sharing
-from tileflow.dace.building import elementwise, new_state
+from tileflow.dace.building import add_scalar, elementwise
 from tileflow.dace.sharing import Event
 
 _visit_assign = ProgramVisitor._visit_assign
@@ -49,7 +50,16 @@ def visit(visitor: ProgramVisitor, node: ast.AST) -> Any:
     match node, result := promotion.visit(visitor, node):
         case ast.Call(), [str() as name] if isinstance(_descriptor(visitor, name), data.Scalar):
             return name
+        case ast.Call(ast.Name("len")), [size]:
+            return size
     return result
+
+
+def evaluated(node: ast.expr, result: Any) -> ast.expr:
+    """A stand-in for an expression that has been parsed, and must not be parsed again."""
+    stand_in = copy.copy(node)
+    setattr(stand_in, _RESULT, result)
+    return stand_in
 
 
 class Variables:
@@ -201,21 +211,17 @@ def _copy(visitor: ProgramVisitor, source: Any, dtype: dace.typeclass | None = N
         return elementwise(
             visitor, "{}", found.dtype, found.shape, (source, range(len(found.shape)))
         )
+    if found is not None:
+        return add_scalar(visitor, source, dtype or found.dtype)
     name, _ = visitor.sdfg.add_scalar(
         visitor.get_target_name(),
         dtype or _type_of(visitor, source),
         transient=True,
         find_new_name=True,
     )
-    if found is None:
-        if dtype and not symbolic.issymbolic(source):
-            source = dtype.type(source).item()
-        visitor._add_assignment(visitor.current_ast_stack[-1], name, source)
-        return str(name)
-    state = new_state(visitor)
-    tasklet = state.add_tasklet("copy", {"__in": None}, {"__out": None}, "__out = __in")
-    state.add_edge(state.add_read(source), None, tasklet, "__in", dace.Memlet(source))
-    state.add_edge(tasklet, "__out", state.add_write(name), None, dace.Memlet(name))
+    if dtype and not symbolic.issymbolic(source):
+        source = dtype.type(source).item()
+    visitor._add_assignment(visitor.current_ast_stack[-1], name, source)
     return str(name)
 
 

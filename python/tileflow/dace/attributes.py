@@ -28,7 +28,7 @@ def _attribute(visitor: ProgramVisitor, node: ast.Attribute) -> Any:
     found, name = _visit_attribute(visitor, node), node.attr
     arrays = {**visitor.scope_arrays, **visitor.sdfg.arrays}
     array = arrays.get(found) if isinstance(found, str) and "." not in found else None
-    if array is None or Replacements.get_attribute(type(array), name):
+    if array is None or name == "T" or Replacements.get_attribute(type(array), name):
         return found
     if Replacements.get_method(type(array), name) or callable(getattr(numpy.ndarray, name, None)):
         return found

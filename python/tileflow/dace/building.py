@@ -7,12 +7,17 @@ from collections.abc import Sequence
 from typing import Any
 
 import dace
-from dace import subsets
+from dace import data, subsets
 from dace.frontend.python.newast import ProgramVisitor
 
 type Shape = Sequence[Any]
 #: An array, and for each of its axes the axis of the result that it runs along.
 type Operand = tuple[str, Sequence[int]]
+
+
+def is_exact(array: data.Data) -> bool:
+    """Whether an array holds integers or truths."""
+    return array.dtype.as_numpy_dtype().kind in "biu"
 
 
 def new_state(visitor: ProgramVisitor) -> dace.SDFGState:
@@ -46,6 +51,18 @@ def elementwise(
         external_edges=True,
     )
     return str(result)
+
+
+def add_scalar(visitor: ProgramVisitor, source: str, dtype: dace.typeclass) -> str:
+    """A scalar with the one element of `source`. Simplification would drop a plain copy."""
+    name, _ = visitor.sdfg.add_scalar(
+        visitor.get_target_name(), dtype, transient=True, find_new_name=True
+    )
+    state = new_state(visitor)
+    tasklet = state.add_tasklet("copy", {"__in": None}, {"__out": None}, "__out = __in")
+    state.add_edge(state.add_read(source), None, tasklet, "__in", dace.Memlet(source))
+    state.add_edge(tasklet, "__out", state.add_write(name), None, dace.Memlet(name))
+    return str(name)
 
 
 def add_view(

@@ -24,15 +24,17 @@ def _matmul(site: Site, a: str, b: str) -> Any:
 @corrects("numpy.dot", ".dot")
 def _dot(site: Site, a: Any, b: Any, out: Any = None) -> Any:
     """DaCe knows two vectors and two matrices, and leaves `out` unwritten for the matrices."""
-    ranks = len(site.shape(a)), len(site.shape(b))
-    if ranks == (1, 1):
+    left, right = site.shape(a), site.shape(b)
+    if len(left) == len(right) == 1 and left != [1]:
         return site.original("numpy.dot", a, b, out)
-    if out is not None or (min(ranks) and max(ranks) > 2):
+    if out is not None or (left and right and max(len(left), len(right)) > 2):
         raise ValueError("np.dot takes at most two axes, and `out` only for vectors; use `@`")
-    if min(ranks):
+    if left and right and (left[-1] == 1) != (right[0] == 1):
+        raise ValueError(f"np.dot cannot multiply the shapes {left} and {right}")
+    if left and right and max(len(left), len(right)) == 2:
         return _matmul(site, a, b)
-    # An array of one element may be a vector, whose product with a column has one axis.
-    if (ranks[0] > 1 and site.shape(a)[-1] == 1) or (ranks[1] > 1 and site.shape(b)[-2] == 1):
+    # What seems a scalar may be a vector of one element, whose product with a column has one axis.
+    if (len(left) > 1 and left[-1] == 1) or (len(right) > 1 and right[-2] == 1):
         raise ValueError("np.dot cannot tell a scalar from a vector of one element; use `*`")
     return site.ufunc("multiply", a, b)
 
@@ -98,10 +100,8 @@ def _transform(function: str) -> None:
         length = shape[site.axes(a, axis)[0]]
         single = site.dtype(a) in (dace.float16, dace.float32, dace.complex64)
         points = site.copy(a, dace.complex64 if single else dace.complex128)
-        if n is not None or length not in (1, math.prod(shape)):
-            raise ValueError("an FFT takes a single row or column, and no length `n`")
-        if length == 1:
-            return points
+        if n is not None or length != math.prod(shape):
+            raise ValueError("an FFT runs along a single row or column, and takes no length `n`")
         vector = site.reshaped(points, [length])
         return site.reshaped(site.original(function, vector, norm=norm or "backward"), shape)
 

@@ -45,9 +45,12 @@ class Site:
         return self.visitor.sdfg.arrays.get(operand) if isinstance(operand, str) else None
 
     def shape(self, operand: Any) -> list[Any]:
-        """Empty for a scalar, and for a vector of one element, as DaCe makes those of scalars."""
+        """Empty for a scalar, also where DaCe has made a temporary vector of one element of it."""
         array = self.array(operand)
-        return [] if array is None or tuple(array.shape) == (1,) else list(array.shape)
+        if array is None or isinstance(array, data.Scalar):
+            return []
+        is_temporary = array.transient and not isinstance(array, data.View)
+        return [] if is_temporary and tuple(array.shape) == (1,) else list(array.shape)
 
     def dtype(self, *operands: Any) -> dace.typeclass:
         """The type to which the operands promote."""
@@ -99,7 +102,8 @@ class Site:
         dtype, own = dtype or self.dtype(operand), self.shape(operand)
         shape = list(own if shape is None else shape) or [1]
         if self.array(operand) is None:
-            return elementwise(self.visitor, str(operand), dtype, shape)
+            number = operand.item() if isinstance(operand, numpy.generic) else operand
+            return elementwise(self.visitor, str(number), dtype, shape)
         pairs = zip(own[::-1], shape[::-1], strict=False)
         differs = any(n != 1 and symbolic.inequal_symbols(n, m) for n, m in pairs)
         if differs or len(own) > len(shape):
@@ -135,6 +139,8 @@ def corrects(*names: str) -> Callable[[Correction], Correction]:
         def replacement(visitor: ProgramVisitor, _: Any, __: Any, /, *args: Any, **kw: Any) -> Any:
             return Site(visitor).run(function, args, kw)
 
+        # Python names the function in an error about its arguments.
+        function.__qualname__ = names[0].lstrip(".")
         for name in names:
             if name.startswith("."):
                 keys = ((kind, name[1:]) for kind in ("Array", "View"))

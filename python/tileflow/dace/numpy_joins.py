@@ -6,10 +6,10 @@ DaCe's own give a result the type of the first array, and in a map read the wron
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from dace import Memlet, symbolic
+from dace import Memlet, subsets, symbolic
 
 from tileflow.dace.building import new_state
 from tileflow.dace.numpy_calls import Site, corrects, listed
@@ -28,6 +28,11 @@ def _arrays(site: Site, items: Any) -> list[str]:
     return [*map(array, items)]
 
 
+def _element(array: str, position: Sequence[Any]) -> Memlet:
+    """Not by way of text, in which DaCe would round the size of `x[1::2]` wrongly."""
+    return Memlet(data=array, subset=subsets.Range([(index, index, 1) for index in position]))
+
+
 @corrects("numpy.concatenate")
 def _concatenate(
     site: Site, arrays: Any, axis: Any = 0, out: Any = None, *, dtype: Any = None, casting: Any = ""
@@ -44,19 +49,19 @@ def _concatenate(
         if len(shape) != len(joined) or any(symbolic.inequal_symbols(*pair) for pair in pairs):
             raise ValueError(f"cannot join the shapes {shapes[0]} and {shape} along axis {axis}")
         joined[axis] += shape[axis]
-    if out is not None:
-        return str(site.ufunc("positive", _concatenate(site, arrays, axis), out=out))
+    if out is not None and site.shape(out) != joined:
+        raise ValueError(f"`out` has the shape {site.shape(out)}, but needs {joined}")
 
-    result, _ = site.visitor.add_temp_transient(joined, dtype or site.dtype(*arrays))
-    indices, start = [f"__i{a}" for a in range(len(joined))], 0
+    result = out or site.visitor.add_temp_transient(joined, dtype or site.dtype(*arrays))[0]
+    indices, start = [symbolic.symbol(f"__i{a}") for a in range(len(joined))], 0
     for array, shape in zip(arrays, shapes, strict=True):
-        moved = [f"{i} + {symbolic.symstr(start)}" if i == indices[axis] else i for i in indices]
+        moved = [index + start if a == axis else index for a, index in enumerate(indices)]
         new_state(site.visitor).add_mapped_tasklet(
             "join",
-            {index: f"0:{size}" for index, size in zip(indices, shape, strict=True)},
-            {"__in": Memlet.simple(array, ",".join(indices) if site.shape(array) else "0")},
+            {str(index): (0, size - 1, 1) for index, size in zip(indices, shape, strict=True)},
+            {"__in": _element(array, indices if site.shape(array) else [0])},
             "__out = __in",
-            {"__out": Memlet.simple(result, ",".join(moved))},
+            {"__out": _element(result, moved)},
             external_edges=True,
         )
         start += shape[axis]
@@ -66,26 +71,34 @@ def _concatenate(
 @corrects("numpy.stack")
 def _stack(site: Site, arrays: Any, axis: int = 0, *args: Any, **options: Any) -> Any:
     arrays = _arrays(site, arrays)
-    shapes = [site.shape(array) for array in arrays]
-    if any(shape != shapes[0] for shape in shapes) or not ~len(shapes[0]) <= axis <= len(shapes[0]):
+    shape, *others = shapes = [site.shape(array) for array in arrays]
+    is_even = all(other == shape for other in others)
+    # DaCe makes a scalar of `A[0, 0:1]` too.
+    shape = [1] if not shape and axis in (1, -2) else shape
+    rank = len(shape) + 1
+    if not is_even or not -rank <= axis < rank:
         raise ValueError(f"cannot stack the shapes {shapes} along axis {axis}")
-    shape, axis = shapes[0], axis % (len(shapes[0]) + 1)
+    axis %= rank
     arrays = [site.reshaped(array, [*shape[:axis], 1, *shape[axis:]]) for array in arrays]
     return _concatenate(site, arrays, axis, *args, **options)
 
 
-def _join(site: Site, items: Any, axis: int, forms: Sequence[str], **options: Any) -> Any:
-    """For each rank that is too low, `forms` says where an array gains axes of size 1."""
+def _join(site: Site, items: Any, axis: int, widen: Callable[..., Any], **options: Any) -> Any:
+    """`widen` gives the shape with which an array of certain sizes takes part."""
+    arrays = [site.reshaped(array, widen(*site.shape(array))) for array in _arrays(site, items)]
+    return _concatenate(site, arrays, axis, **options)
 
-    def widened(array: str) -> str:
-        sizes, form = iter(site.shape(array)), forms[len(site.shape(array)) :]
-        return (
-            site.reshaped(array, [next(sizes) if x == "n" else 1 for x in form[0]])
-            if form
-            else array
-        )
 
-    return _concatenate(site, [*map(widened, _arrays(site, items))], axis, **options)
+def _as_row(*sizes: Any) -> list[Any]:
+    return [1] * (2 - len(sizes)) + [*sizes]
+
+
+def _as_column(*sizes: Any) -> list[Any]:
+    return [*sizes] + [1] * (2 - len(sizes))
+
+
+def _as_layer(*sizes: Any) -> list[Any]:
+    return [*sizes] if len(sizes) > 2 else [*_as_row(*sizes), 1]
 
 
 @corrects("numpy.hstack")
@@ -96,14 +109,14 @@ def _hstack(site: Site, tup: Any, **options: Any) -> Any:
 
 @corrects("numpy.vstack", "numpy.row_stack")
 def _vstack(site: Site, tup: Any, **options: Any) -> Any:
-    return _join(site, tup, 0, ["11", "1n"], **options)
+    return _join(site, tup, 0, _as_row, **options)
 
 
 @corrects("numpy.column_stack")
 def _column_stack(site: Site, tup: Any, **options: Any) -> Any:
-    return _join(site, tup, 1, ["11", "n1"], **options)
+    return _join(site, tup, 1, _as_column, **options)
 
 
 @corrects("numpy.dstack")
 def _dstack(site: Site, tup: Any, **options: Any) -> Any:
-    return _join(site, tup, 2, ["111", "1n1", "nn1"], **options)
+    return _join(site, tup, 2, _as_layer, **options)

@@ -12,7 +12,7 @@ import dace
 import numpy
 from dace.frontend.python.newast import ProgramVisitor
 
-from tileflow.dace.building import Shape, elementwise
+from tileflow.dace.building import Shape, add_scalar, elementwise
 from tileflow.dace.numpy_calls import Correction, Site, corrects
 from tileflow.mlir.types import BFLOAT16
 
@@ -163,9 +163,10 @@ def _register_extreme(name: str) -> None:
 
     @corrects(f"numpy.arg{name}", f".arg{name}")
     def position(site: Site, a: str, axis: Any = None, *args: Any, **options: Any) -> Any:
-        """DaCe refuses a negative axis."""
+        """DaCe refuses a negative axis, and gives a vector where a slice needs a scalar."""
         axis = axis and site.axes(a, axis)[0]
-        return site.original(f"numpy.arg{name}", a, axis, *args, **options)
+        found = site.original(f"numpy.arg{name}", a, axis, *args, **options)
+        return found if site.shape(found) else add_scalar(site.visitor, found, site.dtype(found))
 
 
 _register("any", _truth, "any")

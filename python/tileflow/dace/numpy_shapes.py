@@ -8,15 +8,15 @@ from typing import Any
 import dace
 import sympy
 from dace import data, symbolic
+from dace.frontend.python.replacements.array_manipulation import flat
 
 from tileflow.dace.numpy_calls import Site, corrects, listed
 
 
 @corrects("numpy.array")
-def _array(site: Site, source: Any, *args: Any, ndmin: int = 0, **options: Any) -> str:
+def _array(site: Site, obj: Any, *args: Any, ndmin: int = 0, **options: Any) -> str:
     """DaCe ignores `ndmin` for an array, and makes a view of a view."""
-    if isinstance(site.array(source), data.View):
-        source = site.copy(source)
+    source = site.copy(obj) if isinstance(site.array(obj), data.View) else obj
     array = site.original("numpy.array", source, *args, **options)
     shape = site.visitor.sdfg.arrays[array].shape
     return site.reshaped(array, [*[1] * (ndmin - len(shape)), *shape])
@@ -57,12 +57,13 @@ def _arange(site: Site, *bounds: Any, dtype: Any = None, **options: Any) -> str:
 
 
 @corrects("numpy.linspace")
-def _linspace(site: Site, start: Any, stop: Any, *args: Any, dtype: Any = None, **kw: Any) -> Any:
+def _linspace(site: Site, start: Any, stop: Any, *args: Any, **options: Any) -> Any:
     """DaCe adds an axis for a bound that is a scalar, and rounds to integers toward zero."""
-    rounds_down = dtype is not None and dtype.as_numpy_dtype().kind in "iu"
-    found = site.original(
-        "numpy.linspace", start, stop, *args, dtype=dace.float64 if rounds_down else dtype, **kw
-    )
+    options |= dict(zip(("num", "endpoint", "retstep", "dtype", "axis"), args, strict=False))
+    dtype = options.get("dtype")
+    if rounds_down := dtype is not None and dtype.as_numpy_dtype().kind in "iu":
+        options["dtype"] = dace.float64
+    found = site.original("numpy.linspace", start, stop, **options)
     points, *step = listed(found)
     if not site.shape(start) and not site.shape(stop):
         points = site.reshaped(points, [math.prod(site.shape(points))])
@@ -72,15 +73,15 @@ def _linspace(site: Site, start: Any, stop: Any, *args: Any, dtype: Any = None, 
 
 
 @corrects("numpy.flip")
-def _flip(site: Site, m: str, axis: Any = None) -> Any:
+def _flip(site: Site, arr: str, axis: Any = None) -> Any:
     """DaCe ignores an axis that is out of range."""
-    return site.original("numpy.flip", m, site.axes(m, axis))
+    return site.original("numpy.flip", arr, site.axes(arr, axis))
 
 
 @corrects("numpy.rot90")
-def _rot90(site: Site, m: str, k: int = 1, axes: Any = (0, 1)) -> Any:
+def _rot90(site: Site, arr: str, k: int = 1, axes: Any = (0, 1)) -> Any:
     """DaCe does not flip along a negative axis."""
-    return site.original("numpy.rot90", m, k, site.axes(m, axes))
+    return site.original("numpy.rot90", arr, k, site.axes(arr, axes))
 
 
 @corrects("numpy.reshape")
@@ -92,11 +93,18 @@ def _reshape(site: Site, a: str, shape: Any = None, order: Any = "C", **options:
         quotient = sympy.cancel(count / others)
         is_whole = sympy.denom(sympy.together(quotient)) == 1
         sizes[sizes.index(-1)] = quotient if is_whole else symbolic.int_floor(count, others)
-    if str(order) != "F" or array.is_packed_fortran_strides():
+    is_vector = sum(size != 1 for size in array.shape) < 2
+    if str(order) != "F" or is_vector or array.is_packed_fortran_strides():
         return site.original("numpy.reshape", a, sizes, order, **options)
     return site.original(
         "numpy.transpose", site.reshaped(site.original("numpy.transpose", a), sizes[::-1])
     )
+
+
+@corrects(".flatten")
+def _flatten(site: Site, a: str, order: Any = "C") -> str:
+    """DaCe's own may be a view."""
+    return site.copy(site.add(flat, a, order))
 
 
 @corrects(".reshape")

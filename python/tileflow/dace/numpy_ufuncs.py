@@ -7,15 +7,15 @@ from typing import Any
 
 import dace
 import numpy
+from dace import data
 from dace.frontend.common.op_repository import Replacements
 from dace.frontend.python.newast import ProgramVisitor
 from dace.frontend.python.replacements.utils import simple_call
 from dace.sdfg import nodes
 
 from tileflow.dace.numpy_calls import ENTRIES, Correction, Site, corrects
+from tileflow.dace.promotion import FLOATS
 from tileflow.mlir.reductions import is_commutative
-
-_FLOATS = (dace.float16, dace.bfloat16, dace.float32, dace.float64)
 
 
 def _apply(site: Site, name: str, *args: Any, **options: Any) -> Any:
@@ -65,7 +65,7 @@ def _accumulate(site: Site, name: str, array: Any, *args: Any, **options: Any) -
     options = _named(site, args, options)
     array = _terms(site, name, array, options.pop("dtype", None))
     # DaCe gives the result the strides of the array.
-    if (given := site.array(array)) and not given.is_packed_c_strides():
+    if (given := site.array(array)) and (isinstance(given, data.View) or not given.transient):
         array = site.copy(array)
     result = site.ufunc(name, array, method="accumulate", **options)
     # And it passes the new term as the first operand.
@@ -113,10 +113,10 @@ def _clip(site: Site, a: Any, a_min: Any = None, a_max: Any = None, **options: A
 
 
 @corrects("numpy.where")
-def _where(site: Site, condition: Any, *choices: Any) -> Any:
+def where(site: Site, condition: Any, *choices: Any) -> Any:
     """DaCe takes a Python number for a 64-bit one, and the shape from the choices alone."""
     dtypes = [site.dtype(choice) for choice in choices if site.array(choice)]
-    if dtypes and dtypes[0] in _FLOATS:
+    if dtypes and dtypes[0] in FLOATS:
         choices = tuple(dtypes[0].type(x) if type(x) in (int, float) else x for x in choices)
     shape, given = _broadcast(site, condition, *choices), _broadcast(site, *choices)
     if len(choices) == 2 and (shape != given or not dtypes):

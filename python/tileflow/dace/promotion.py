@@ -21,7 +21,7 @@ _visit = ProgramVisitor.visit
 # By identity: a copy of a descriptor is another variable.
 _python_numbers: WeakValueDictionary[int, data.Data] = WeakValueDictionary()
 
-_FLOATS = (dace.float16, dace.bfloat16, dace.float32, dace.float64)
+FLOATS = (dace.float16, dace.bfloat16, dace.float32, dace.float64)
 _COMPARISONS = ("Eq", "NotEq", "Lt", "LtE", "Gt", "GtE")
 _ARITHMETIC = ("Add", "Mul", "Pow", "Abs", "Min", "Max", "Mod", "PyMod", "int_floor", "int_ceil")
 
@@ -30,7 +30,7 @@ def result_type(arguments: Sequence[Any], operator: str | None = None) -> Any:
     """DaCe takes a size for a NumPy integer, which widens float32, and bfloat16 for an integer."""
     weakened = [_as_python_number(argument) for argument in arguments]
     types = [a.dtype if isinstance(a, data.Data) else a for a in weakened]
-    floats = [t for t in types if isinstance(t, dace.typeclass) and t in _FLOATS]
+    floats = [t for t in types if isinstance(t, dace.typeclass) and t in FLOATS]
     if not floats:
         return _result_type(arguments, "Add" if _is_mistyped(arguments, operator) else operator)
     if operator in _COMPARISONS and any(map(_is_python_variable, arguments)):

@@ -11,9 +11,14 @@ from dace.frontend.python import astutils
 
 from tileflow.dace import sharing
 
+_COPIED_VIEWS = ("T", "flip", "imag", "real", "rot90", "transpose")
+
 
 def rewrite(function: ast.FunctionDef, scalars: set[str]) -> None:
     """Changes the function in place. `scalars` are the parameters that are no arrays."""
+    for statement in ast.walk(function):
+        for target in sharing.written(statement) if isinstance(statement, ast.stmt) else ():
+            _check_target(target)
     rewriter = _Rewriter(function)
     bindings = {p.arg: _bindings(function, p.arg, p.arg in scalars) for p in function.args.args}
     outputs = {name for name, found in bindings.items() if _is_output(function, name, found)}
@@ -24,6 +29,18 @@ def rewrite(function: ast.FunctionDef, scalars: set[str]) -> None:
     rewriter.generic_visit(function)
     _IndexKeeper(function).generic_visit(function)
     ast.fix_missing_locations(function)
+
+
+def _check_target(target: ast.expr) -> None:
+    """DaCe makes a copy for these views, to which a write would go."""
+    match target:
+        case ast.Attribute(_, name) | ast.Call(ast.Attribute(_, name)) if name in _COPIED_VIEWS:
+            raise ValueError(
+                f"line {target.lineno} writes to `{name}` of an array, which is a copy here; "
+                "write to the array itself"
+            )
+        case ast.Subscript(base) | ast.Attribute(base) | ast.Call(base):
+            _check_target(base)
 
 
 def _load(name: str) -> ast.Name:
@@ -84,8 +101,11 @@ class _Rewriter(_Transformer):
         return [*self._name_view(node.target), node]
 
     def visit_Compare(self, node: ast.Compare) -> ast.expr:
-        """DaCe refuses `a < x < b`."""
+        """DaCe refuses `a < x < b`, and `x in (a, b)`."""
         self.generic_visit(node)
+        match node.ops, node.comparators:
+            case [ast.In() | ast.NotIn()], [ast.Tuple(items) | ast.List(items)] if items:
+                return ast.copy_location(_membership(node, items), node)
         operands = itertools.pairwise([node.left, *node.comparators])
         parts: list[ast.expr] = [
             ast.copy_location(ast.Compare(astutils.copy_tree(left), [test], [right]), node)
@@ -169,6 +189,15 @@ class _IndexKeeper(_Transformer):
             _rename([node.value], index, name := self._new_name(index))
             copies.append(_assign(name, _load(index), node))
         return [*copies, node]
+
+
+def _membership(test: ast.Compare, items: Sequence[ast.expr]) -> ast.expr:
+    is_in = isinstance(test.ops[0], ast.In)
+    join, equals = (ast.Or(), ast.Eq()) if is_in else (ast.And(), ast.NotEq())
+    parts: list[ast.expr] = [
+        ast.Compare(astutils.copy_tree(test.left), [equals], [x]) for x in items
+    ]
+    return ast.BoolOp(join, parts) if parts[1:] else parts[0]
 
 
 def _binds(statement: ast.AST, name: str) -> bool:

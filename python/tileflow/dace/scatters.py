@@ -61,7 +61,7 @@ def add_scatter(
     for axis, (start, _, step) in enumerate(part.ranges):
         count = symbolic.symbol(f"__i{axis}") if f"__i{axis}" in sizes else 0
         whole = f"0:{arrays[name].shape[axis]}"
-        subscripts.append(whole if axis in indices else symbolic.symstr(start + step * count))
+        subscripts.append(whole if axis in indices else str(start + step * count))
     output = Memlet.simple(name, ",".join(subscripts))
     if isinstance(operand, str) and operand in arrays:
         value, inputs["__inp"] = "__inp", _element(visitor, operand, axes)

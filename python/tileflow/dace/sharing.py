@@ -84,12 +84,20 @@ def _pairs(target: ast.expr, value: ast.expr | None) -> Iterator[tuple[ast.expr,
 
 def changed(statement: ast.AST) -> set[str]:
     """The variables that a statement writes in place."""
+    return set(filter(None, map(root, written(statement))))
+
+
+def written(statement: ast.AST) -> list[ast.expr]:
+    """The expressions for the arrays that a statement writes in place."""
     targets = [target for target, _ in assigned(statement) if not isinstance(target, ast.Name)]
     if isinstance(statement, ast.AugAssign):
         targets.append(statement.target)
     keywords = (n for part in _own_parts(statement) for n in ast.walk(part))
     targets += [n.value for n in keywords if isinstance(n, ast.keyword) and n.arg == "out"]
-    return set(filter(None, map(root, targets)))
+    match statement:
+        case ast.Expr(ast.Call(ast.Attribute(array, "fill"))):
+            targets.append(array)
+    return targets
 
 
 def _passed(statement: ast.AST) -> set[str]:

@@ -2,23 +2,29 @@
 
 from __future__ import annotations
 
+import ast
 import itertools
 from collections import Counter
 from collections.abc import Iterator
+from types import SimpleNamespace
 from typing import Any
 
-from dace import SDFG
+from dace import SDFG, symbolic
+from dace.sdfg.nodes import Tasklet
 from dace.sdfg.state import ReturnBlock, SDFGState
 from dace.transformation.interstate import InlineMultistateSDFG, StateFusion
-from dace.transformation.passes import simplify
+from dace.transformation.passes import dead_state_elimination, scalar_to_symbol, simplify
 from dace.transformation.passes.array_elimination import ArrayElimination
 from dace.transformation.passes.constant_propagation import ConstantPropagation
 from dace.transformation.passes.lift_trivial_if import LiftTrivialIf
 
+from tileflow.dace.building import is_exact
 from tileflow.dace.ordering import written
 
+_promotable_scalars = scalar_to_symbol.find_promotable_scalars
 _can_fuse = StateFusion.can_be_applied
 _can_inline = InlineMultistateSDFG.can_be_applied
+_IDENTITIES = (ast.Is, ast.IsNot)
 _collect_constants = ConstantPropagation._collect_constants_for_region
 
 
@@ -27,14 +33,36 @@ def replacements() -> Iterator[tuple[object, str, object]]:
     # It drops a copy whose source is overwritten later, and folds a view into its base, which loses
     # steps and makes a negative index count from the base's end. Fusion removes temporaries anyway.
     yield ArrayElimination, "apply_pass", lambda *_: None
-    # It takes every loop to ascend, and so drops `if i > 2` from one that counts down to 0.
-    yield LiftTrivialIf, "_range_verdict", lambda *_: "unknown"
+    # Both take each name in a condition for an integer, and so drop `if x == 0.5` and `if x != x`.
+    yield LiftTrivialIf, "apply_pass", lambda *_: None
+    cautious = SimpleNamespace(**vars(symbolic) | {"pystr_to_symbolic": _verdict})
+    yield dead_state_elimination, "symbolic", cautious
+    yield scalar_to_symbol, "find_promotable_scalars", _exact_scalars
     yield StateFusion, "can_be_applied", _can_fuse_in_order
     yield InlineMultistateSDFG, "can_be_applied", _can_inline_whole
     yield ConstantPropagation, "_collect_constants_for_region", _collect_true_constants
     # Later releases have a second pass with the fault of that one.
     if hasattr(simplify, "SymbolPropagation"):
         yield simplify.SymbolPropagation, "apply_pass", lambda *_: None
+
+
+def _verdict(condition: str) -> Any:
+    """A condition is known if it has no variables, but for arrays that it compares with None."""
+    parts = list(ast.walk(ast.parse(condition)))
+    tested = [p.left for p in parts if isinstance(p, ast.Compare) and type(p.ops[0]) in _IDENTITIES]
+    is_known = all(part in tested for part in parts if isinstance(part, ast.Name))
+    return symbolic.pystr_to_symbolic(condition if is_known else "unknown")
+
+
+def _exact_scalars(sdfg: SDFG, *args: Any, **kwargs: Any) -> set[str]:
+    """What DaCe computes between states is algebra of integers, in which `x == 0.5` is false."""
+    found = set(_promotable_scalars(sdfg, *args, **kwargs))
+    for state in sdfg.states():
+        for tasklet in (node for node in state.nodes() if isinstance(node, Tasklet)):
+            inputs = (sdfg.arrays[e.data.data] for e in state.in_edges(tasklet) if e.data.data)
+            if not all(map(is_exact, inputs)):
+                found -= {edge.data.data for edge in state.out_edges(tasklet)}
+    return found
 
 
 def _can_inline_whole(inlining: InlineMultistateSDFG, *args: Any, **kwargs: Any) -> bool:

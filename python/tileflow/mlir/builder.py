@@ -230,7 +230,8 @@ class OpenMap:
 
     indices: Sequence[Value]
     sequential: bool = False
-    combiners: dict[Hashable, str] = field(default_factory=dict)
+    #: For each array, the combiner of its updates, or else what keeps them apart.
+    updates: dict[Hashable, object] = field(default_factory=dict)
 
 
 class Builder:

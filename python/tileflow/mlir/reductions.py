@@ -51,7 +51,7 @@ def accumulate(array: Array, position: Position, scalar: Scalar, reduction: Redu
     b, root = array.builder, array.root
     combiner = _combiner(reduction, array.dtype) if array.dtype.mlir == root.dtype.mlir else None
     for shared in b.open_maps[root.depth :]:
-        if combiner is None or shared.combiners.setdefault(root, combiner) != combiner:
+        if combiner is None or shared.updates.setdefault(root, combiner) != combiner:
             shared.sequential = True
     if combiner is not None:
         value = convert(b, scalar, array.dtype)
@@ -66,13 +66,18 @@ def accumulate(array: Array, position: Position, scalar: Scalar, reduction: Redu
 def overwrite(array: Array, position: Position, scalar: Scalar, *, maps: int) -> None:
     """Writes what an update has made of an element that it read.
 
-    Each of the outermost `maps` runs in order, unless its points have an element each.
+    Each of the outermost `maps` runs in order, unless one subscript, the same in all updates of the
+    array, gives each point its own elements.
     """
-    subscripts = array.locate(position)
-    for shared in array.builder.open_maps[array.root.depth : maps]:
-        for index in shared.indices:
-            if not any(s.moves_only_with(index, shared.indices[0]) for s in subscripts):
-                shared.sequential = True
+    root, subscripts = array.root, array.locate(position)
+    for shared in array.builder.open_maps[root.depth : maps]:
+        first = shared.indices[0]
+        own = [
+            next(((a, s) for a, s in enumerate(subscripts) if s.moves_only_with(i, first)), None)
+            for i in shared.indices
+        ]
+        if None in own or shared.updates.setdefault(root, own) != own:
+            shared.sequential = True
     array.write(position, scalar)
 
 

@@ -52,6 +52,12 @@ def add_to_window(window: dace.float64[3], x: dace.float64):
 
 
 @dace.program
+def add_to_both(pair: dace.float64[2], x: dace.float64):
+    pair[0] += x
+    pair[1] += x
+
+
+@dace.program
 def normalize(row: Row):
     row -= np.max(row)
     row /= np.sum(row)
@@ -117,6 +123,11 @@ def updates_windows_of_a_view(A: Matrix):
     for j in dace.map[0 : N - 2]:
         window = A[0, j : j + 3]
         window += A[1, j]
+
+
+def updates_neighbours(A: Matrix):
+    for j in dace.map[0 : N - 1]:
+        add_to_both(A[0, j : j + 2], A[1, j])
 
 
 def normalizes_rows(A: Matrix):

@@ -20,6 +20,7 @@ TYPES = {
     "Z": "complex128[N, N]",
     "T": "float64[N, N, N]",
     "x": "float64[N]",
+    "o": "float64[1]",
     "t": "int64[N]",
     "s": "float64",
     "k": "int64",
@@ -46,7 +47,7 @@ np.dot(A, x); np.dot(t, A); A.dot(F); np.dot(s, A); np.dot(A[0:1], x) + (A - A[:
 np.matmul(A, x); np.outer(t, x); np.einsum("ii", A) + x; np.einsum("ij,ji", A, A) + x
 np.einsum("ij, j -> i", I, x); np.einsum("ij,kj", A[::2, 1:], A[:, 1:]); np.einsum("ji", Z)
 np.linalg.solve(I, t); np.linalg.solve(Z, x); np.fft.fft(Z[:, 0]); np.fft.ifft(t)
-np.fft.fft(Z[1:2]) + (A - A[:, 0:1]); np.fft.fft(Z[:, 0:1]); np.fft.fft(Z[:, 0:1], axis=0)
+np.fft.fft(Z[1:2]) + (A - A[:, 0:1]); np.fft.fft(Z[:, 0:1], axis=0)
 sum(B); max(x) + x; min(x) + x; max((x[0], x[1])) + x; abs(Z); A.prod(0); np.prod(B, axis=1)
 math.sqrt(2) * x; math.sqrt(FIVE) * F; math.exp(t[0]) + x; math.log(k) + x
 np.add.reduce(A, None) + x; np.add.reduce(B, 1); np.maximum.reduce(A - 99, initial=0)
@@ -56,6 +57,8 @@ np.multiply(U, U, dtype=np.int64); np.add(A, A, dtype=np.float32)
 np.clip(A, x, x + 1); A.clip(-s, s); np.where(B, x, t); np.where(B, 1, -1); np.where(B, 0.0, F[0])
 np.einsum("ij,ij->ij", A, A[:, 0:1]); np.argmax(A, axis=-1).astype(int)
 np.argmin(A[1:], axis=0).astype(int)
+np.concatenate((x[1::2], x[::2])); np.stack((A[0, 0:1], A[1, 0:1]), axis=1); np.stack((o, o))
+np.linspace(o, 3, 4); np.full((N,), np.float32(0.1), np.float64); np.arange(len(x[1::2]))
 A[INNER]; A[CORNER]; A[:, slice(-2, None)]; np.sum(A[:, :0], axis=1); A - A[:, k : k + 1]
 """
 
@@ -72,7 +75,8 @@ def arguments(names):
 
     def value(name):
         dtype, rank = TYPES[name].partition("[")[0], TYPES[name].count("N")
-        real, imaginary = random.normal(size=(2, *[SIZE] * rank)) * 2
+        shape = [1] if name == "o" else [SIZE] * rank
+        real, imaginary = random.normal(size=(2, *shape)) * 2
         special = {"B": real > 0, "Z": real + 1j * imaginary, "U": abs(real) * 50, "k": 2, "s": 1.5}
         return np.asarray(special.get(name, real)).astype(dtype)[()]
 
@@ -92,10 +96,10 @@ def define(folder, body):
 @pytest.mark.filterwarnings("error:.*lose their axes")
 @pytest.mark.parametrize("context", CONTEXTS)
 @pytest.mark.parametrize("expression", re.split("; |\n", EXPRESSIONS.strip()))
-def test_a_call_means_what_numpy_means(expression, context, tmp_path):
+def test_a_call_means_what_numpy_means(expression, context, tmp_path, target):
     function, given = define(tmp_path, CONTEXTS[context].format(expression))
     wanted = eval(expression, function.__globals__ | given | {"N": SIZE})
-    program = tileflow.compile(dace.program(function), "cpu")
+    program = tileflow.compile(dace.program(function), target)
     if context == "alone":
         found = program(**given)
     else:
@@ -128,6 +132,7 @@ def test_a_slice_writes_what_numpy_writes(statement, tmp_path, target):
         ("np.einsum('ij,j', x, x)", "does not fit the shapes"),
         ("np.fft.fft(Z)", "a single row or column"),
         ("np.add.reduce(A, where=B)", "does not take `where`"),
+        ("np.add(A, 1, out=A.T)", "writes to `T` of an array"),
         ("max(A)", "takes a vector"),
         ("x[slice(None, None, -1)]", "descends"),
     ],

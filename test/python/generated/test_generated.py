@@ -75,7 +75,7 @@ def test_random_choices_reach_the_compiler():
 
 
 def test_a_refusal_is_no_failure():
-    source = "def generated(a: dace.float32[N]):\n    a[:] = np.cumsum(a)"
+    source = "def generated(a: dace.float32[N]):\n    a[:] = np.sort(a)"
     verdict = comparison.judge("cpu", Program(source, "dace"), [])
     assert verdict.refusal
     assert not verdict.failure

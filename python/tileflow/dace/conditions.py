@@ -1,0 +1,123 @@
+"""Has DaCe's parser give tests, `and`, `or` and `~` the meaning that they have in Python."""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+import copy
+from collections.abc import Iterator
+from typing import Any
+
+import sympy
+from dace import data, symbolic
+from dace.frontend.python import astutils
+from dace.frontend.python.newast import ProgramVisitor
+from dace.frontend.python.preprocessing import ConditionalCodeResolver
+
+from tileflow.dace import assignments, sharing
+from tileflow.dace.building import add_scalar, is_exact
+from tileflow.dace.numpy_calls import Site, listed
+from tileflow.dace.numpy_ufuncs import where
+
+_resolve_if = ConditionalCodeResolver.visit_If
+_is_test_simple = ProgramVisitor._is_test_simple
+_visit_test = ProgramVisitor._visit_test
+_visit_logical = ProgramVisitor.visit_BoolOp
+_visit_unary = ProgramVisitor.visit_UnaryOp
+_IS_TEST = "tileflow_is_test"
+
+
+def replacements() -> Iterator[tuple[object, str, object]]:
+    """Each owner, with the name of an attribute and its value for the time of a parse."""
+    yield ConditionalCodeResolver, "visit_If", _resolve
+    yield ProgramVisitor, "_is_test_simple", _is_simple
+    yield ProgramVisitor, "_visit_test", _condition
+    yield ProgramVisitor, "visit_BoolOp", _logical
+    yield ProgramVisitor, "visit_UnaryOp", _unary
+
+
+def _resolve(resolver: ConditionalCodeResolver, node: ast.If | ast.IfExp) -> Any:
+    """DaCe tries a test in Python, where an expression of sizes is true, and in no collection."""
+    match node.test:
+        case ast.Compare(ast.Name() | ast.Constant(), [op], [ast.Name() | ast.Constant()]):
+            if not isinstance(op, ast.In | ast.NotIn):
+                return _resolve_if(resolver, node)
+    known = resolver.globals_and_locals
+    names = sharing.names(node.test, ast.Load)
+    sizes = {
+        name: known.pop(name) for name in names if isinstance(known.get(name), symbolic.symbol)
+    }
+    try:
+        # DaCe gives up on `flag and N > 0` now, even if `flag` settles it.
+        with contextlib.suppress(SyntaxError):
+            match node.test:
+                case ast.BoolOp(join, [first, *_]) if sizes:
+                    if bool(astutils.evalnode(first, known)) == isinstance(join, ast.Or):
+                        node.test = first
+        return _resolve_if(resolver, node)
+    finally:
+        known |= sizes
+
+
+def _is_simple(visitor: ProgramVisitor, test: ast.AST) -> bool:
+    """DaCe takes each name in a condition for an integer, so a tasklet compares the others."""
+    variables = map(visitor.defined.get, sharing.names(test, ast.Load))
+    arrays = (variable for variable in variables if isinstance(variable, data.Data))
+    return all(map(is_exact, arrays)) and _is_test_simple(visitor, test)
+
+
+def _condition(visitor: ProgramVisitor, test: ast.expr) -> Any:
+    """DaCe does not declare a symbol that only the condition of an `if` uses."""
+    sdfg = visitor.sdfg
+    for name in sharing.names(test, ast.Load):
+        symbol = visitor.globals.get(name)
+        is_known = name in visitor.variables or name in sdfg.symbols or name in sdfg.arrays
+        if isinstance(symbol, symbolic.symbol) and symbol.name == name and not is_known:
+            sdfg.add_symbol(name, symbol.dtype)
+    return _visit_test(visitor, test)
+
+
+def mark_tests(function: ast.AST) -> None:
+    """Notes the uses of `and` and `or` of which only the truth matters."""
+    for node in ast.walk(function):
+        match node:
+            case ast.If(test) | ast.While(test) | ast.IfExp(test) | ast.UnaryOp(ast.Not(), test):
+                setattr(test, _IS_TEST, True)
+            case ast.BoolOp(_, values) if hasattr(node, _IS_TEST):
+                for value in values:
+                    setattr(value, _IS_TEST, True)
+
+
+def _logical(visitor: ProgramVisitor, node: ast.BoolOp) -> Any:
+    """DaCe gives the truth of `k or 5`, where Python gives one of the two."""
+    site, values = Site(visitor), [listed(visitor.visit(value))[0] for value in node.values]
+    is_truth = hasattr(node, _IS_TEST) or all(_is_truth(site, value) for value in values)
+    if is_truth or any(map(site.shape, values)):
+        values = [
+            sympy.Ne(value, 0) if isinstance(value, sympy.Expr) else value for value in values
+        ]
+        node = copy.copy(node)
+        node.values = [*map(assignments.evaluated, node.values, values)]
+        return _visit_logical(visitor, node)
+    result, *others = site.promoted(values)
+    for other in others:
+        choices = (result, other) if isinstance(node.op, ast.Or) else (other, result)
+        result = where(site, result, *choices)
+    return add_scalar(visitor, result, site.dtype(result))
+
+
+def _is_truth(site: Site, value: Any) -> bool:
+    if isinstance(value, sympy.Basic):
+        return not isinstance(value, sympy.Expr)
+    return site.kind(value) == "b"
+
+
+def _unary(visitor: ProgramVisitor, node: ast.UnaryOp) -> Any:
+    """DaCe takes `~i` for `not i`, if `i` is a size or a loop's variable."""
+    if not isinstance(node.op, ast.Invert):
+        return _visit_unary(visitor, node)
+    value, node = listed(visitor.visit(node.operand))[0], copy.copy(node)
+    if isinstance(value, sympy.Expr):
+        return -1 - value
+    node.operand = assignments.evaluated(node.operand, value)
+    return _visit_unary(visitor, node)

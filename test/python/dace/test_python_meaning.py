@@ -1,0 +1,157 @@
+"""Tests, logical operators, indices from reductions and unrolled loops mean what Python means."""
+
+import dace
+import numpy as np
+import pytest
+from like_python import Indices, M, Matrix, N, cases, check
+
+import tileflow
+
+WEIGHTS = [1.5, 2, 3]
+NEVER = False
+
+
+def compares_floats_for_equality(A: Matrix):
+    for i in range(M):
+        half = A[i, 0] / 2
+        if half == -3.5:
+            A[i, 1] = 100
+        if half != 2.5:
+            A[i, 2] = 200
+        if A[i, 0] / 4 == 0.75:
+            continue
+        A[i, 3] = 300
+
+
+def compares_floats_in_a_map(A: Matrix):
+    for i in dace.map[0:M]:
+        if A[i, 0] / 2 == -3.5:
+            A[i, 1] = 100
+
+
+def finds_nan(A: Matrix):
+    A[2, 0] = np.nan
+    for i in dace.map[0:M]:
+        if A[i, 0] != A[i, 0]:
+            A[i, 0] = 100
+
+
+def takes_a_fraction(A: Matrix):
+    x = A[0, 0] / 4
+    while x % 1 != 0:
+        x *= 2
+    return x
+
+
+def counts_with_a_comparison(A: Matrix):
+    x = A[0, 0] / 2
+    A[0, int(x == -3.5)] = 100
+
+
+def branches_on_sizes(A: Matrix):
+    if N in (5, 9):
+        A[0] = 1
+    if M not in [7, 8]:
+        A[1] = 2
+    if not N % 3:
+        A[2] = 3
+    if N % 3 or M % 7:
+        A[3] = 4
+    if N == 9 or M == 1:
+        A[4] = 5
+    if NEVER and N > 0:
+        A[5] = np.triu(A)[0]
+
+
+def branches_on_counters(A: Matrix):
+    for i in range(M):
+        if i % 2 and i:
+            A[i, 0] = 1
+        if i in (2, 3):
+            A[i, 1] = ~i
+
+
+def chooses_an_operand(A: Matrix, t: Indices):
+    for i in range(M):
+        A[i, 0] = t[i] or 9
+        A[i, 1] = t[i] and A[i, 2]
+        A[i, 3] = i or 7
+
+
+def updates_the_largest(A: Matrix):
+    for _ in range(3):
+        j = np.argmax(A[0])
+        A[0, j] -= 5
+        A[1:, j] *= 2
+        A[2, j:] += 1
+
+
+def counts_the_nearest(A: Matrix):
+    counts = np.zeros((N,))
+    for i in dace.map[0:M]:
+        counts[np.argmin(A[i])] += 1
+    return counts
+
+
+def scales_integers_in_a_map(A: Matrix, t: Indices):
+    for i in dace.map[0:M]:
+        t[i] *= 1.5
+        t[i] += A[i, 0] / 4
+
+
+def flattens_to_a_copy(A: Matrix):
+    flat = A.flatten()
+    flat *= 2
+    return flat
+
+
+def scatters_from_half_way(A: Matrix, t: Indices):
+    odd = A[0, 1::2]
+    A[odd.shape[0] :, t] = 3
+
+
+def unrolls_with_else(A: Matrix):
+    for weight in WEIGHTS:
+        A += weight
+    else:  # noqa: PLW0120
+        A *= 2
+
+
+@pytest.mark.parametrize("function", cases(globals()))
+def test_means_what_python_means(function, target):
+    check(function, target)
+
+
+def leaves_an_unrolled_loop(B: Matrix):
+    for _ in range(2):
+        for weight in WEIGHTS:
+            if B[0, 0] > weight:
+                break
+            B += weight
+
+
+def rebinds_an_unrolled_variable(B: Matrix, C: Matrix):
+    for array in (B, C):
+        array = array + 1  # noqa: PLW2901
+
+
+def writes_to_a_transpose(B: Matrix):
+    B.T[1, 0] = 9
+
+
+def writes_to_a_real_part(Z: dace.complex128[N]):
+    Z.real[:] = 0
+
+
+@pytest.mark.parametrize(
+    ("function", "reason"),
+    [
+        (leaves_an_unrolled_loop, "is unrolled"),
+        (rebinds_an_unrolled_variable, "is unrolled"),
+        (writes_to_a_transpose, "writes to `T`"),
+        (writes_to_a_real_part, "writes to `real`"),
+    ],
+)
+def test_what_would_mean_something_else_is_refused(function, reason):
+    with pytest.raises(tileflow.CompileError, match=reason):
+        tileflow.compile(dace.program(function), "cpu")
