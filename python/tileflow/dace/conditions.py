@@ -25,6 +25,8 @@ _visit_test = ProgramVisitor._visit_test
 _visit_logical = ProgramVisitor.visit_BoolOp
 _visit_unary = ProgramVisitor.visit_UnaryOp
 _IS_TEST = "tileflow_is_test"
+_ARITHMETIC = (ast.BinOp, ast.operator, ast.UnaryOp, ast.USub, ast.Name, ast.Load, ast.Constant)
+_RELATIONS = {ast.Eq: "==", ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="}
 
 
 def replacements() -> Iterator[tuple[object, str, object]]:
@@ -38,29 +40,57 @@ def replacements() -> Iterator[tuple[object, str, object]]:
 
 def _resolve(resolver: ConditionalCodeResolver, node: ast.If | ast.IfExp) -> Any:
     """DaCe tries a test in Python, where an expression of sizes is true, and in no collection."""
-    match node.test:
-        case ast.Compare(ast.Name() | ast.Constant(), [op], [ast.Name() | ast.Constant()]):
-            if not isinstance(op, ast.In | ast.NotIn):
-                return _resolve_if(resolver, node)
     known = resolver.globals_and_locals
-    names = sharing.names(node.test, ast.Load)
-    sizes = {
-        name: known.pop(name) for name in names if isinstance(known.get(name), symbolic.symbol)
-    }
-    try:
-        # DaCe gives up on `flag and N > 0` now, even if `flag` settles it.
-        with contextlib.suppress(SyntaxError):
-            match node.test:
-                case ast.BoolOp(join, [first, *_]) if sizes:
-                    if bool(astutils.evalnode(first, known)) == isinstance(join, ast.Or):
-                        node.test = first
+    if not _has_size(node.test, known):
         return _resolve_if(resolver, node)
-    finally:
-        known |= sizes
+    resolver.generic_visit(node)
+    verdict = _verdict(node.test, known)
+    return node if verdict is None else node.body if verdict else node.orelse
+
+
+def _has_size(test: ast.expr, known: dict[str, Any]) -> bool:
+    values = map(known.get, sharing.names(test, ast.Load))
+    return any(isinstance(value, symbolic.symbol) for value in values)
+
+
+def _verdict(test: ast.expr, known: dict[str, Any]) -> bool | None:
+    """The truth of a test if that is the same for all sizes, as in `N > 0 and False`."""
+    with contextlib.suppress(SyntaxError, TypeError):
+        match test:
+            case ast.BoolOp(join, values):
+                verdicts, decisive = {_verdict(v, known) for v in values}, isinstance(join, ast.Or)
+                if decisive in verdicts:
+                    return decisive
+                return None if None in verdicts else not decisive
+            case ast.UnaryOp(ast.Not(), operand):
+                return None if (verdict := _verdict(operand, known)) is None else not verdict
+            case ast.Compare(_, [ast.Is() | ast.IsNot()]) | ast.Call(ast.Name("isinstance")):
+                return bool(astutils.evalnode(test, known))
+            case _ if not _has_size(test, known):
+                return bool(astutils.evalnode(test, known))
+            case ast.Compare(left, [op], [right]) if type(op) in _RELATIONS:
+                # SymPy raises TypeError for the truth of a relation that it cannot decide.
+                return bool(
+                    sympy.Rel(_term(left, known), _term(right, known), _RELATIONS[type(op)])
+                )
+            case _:
+                return bool(sympy.Ne(_term(test, known), 0))
+    return None
+
+
+def _term(node: ast.expr, known: dict[str, Any]) -> Any:
+    """Anything but arithmetic may ask for the truth of a size."""
+    if not all(isinstance(part, _ARITHMETIC) for part in ast.walk(node)):
+        raise TypeError
+    return astutils.evalnode(node, known)
 
 
 def _is_simple(visitor: ProgramVisitor, test: ast.AST) -> bool:
     """DaCe takes each name in a condition for an integer, so a tasklet compares the others."""
+    if isinstance(test, ast.Compare) and isinstance(test.ops[0], ast.Is | ast.IsNot):
+        return bool(_is_test_simple(visitor, test))
+    if isinstance(test, ast.BoolOp):
+        return all(_is_simple(visitor, value) for value in test.values)
     variables = map(visitor.defined.get, sharing.names(test, ast.Load))
     arrays = (variable for variable in variables if isinstance(variable, data.Data))
     return all(map(is_exact, arrays)) and _is_test_simple(visitor, test)
@@ -91,11 +121,11 @@ def mark_tests(function: ast.AST) -> None:
 def _logical(visitor: ProgramVisitor, node: ast.BoolOp) -> Any:
     """DaCe gives the truth of `k or 5`, where Python gives one of the two."""
     site, values = Site(visitor), [listed(visitor.visit(value))[0] for value in node.values]
-    is_truth = hasattr(node, _IS_TEST) or all(_is_truth(site, value) for value in values)
+    # Where `k and flag` is not the flag, it is 0.
+    given = values[-1:] if isinstance(node.op, ast.And) else values
+    is_truth = hasattr(node, _IS_TEST) or all(_is_truth(site, value) for value in given)
     if is_truth or any(map(site.shape, values)):
-        values = [
-            sympy.Ne(value, 0) if isinstance(value, sympy.Expr) else value for value in values
-        ]
+        values = [*map(_as_truth, values)]
         node = copy.copy(node)
         node.values = [*map(assignments.evaluated, node.values, values)]
         return _visit_logical(visitor, node)
@@ -104,6 +134,12 @@ def _logical(visitor: ProgramVisitor, node: ast.BoolOp) -> Any:
         choices = (result, other) if isinstance(node.op, ast.Or) else (other, result)
         result = where(site, result, *choices)
     return add_scalar(visitor, result, site.dtype(result))
+
+
+def _as_truth(value: Any) -> Any:
+    """DaCe joins expressions of symbols bit by bit, and refuses one that SymPy has decided."""
+    truth = sympy.Ne(value, 0) if isinstance(value, sympy.Expr) else value
+    return bool(truth) if isinstance(truth, sympy.logic.boolalg.BooleanAtom) else truth
 
 
 def _is_truth(site: Site, value: Any) -> bool:

@@ -19,12 +19,12 @@ from sympy.printing.str import StrPrinter
 
 from tileflow.dace import (
     attributes,
+    loop_faults,
     map_bodies,
     python_numbers,
     rewrites,
     short_axes,
     subscripts,
-    unrolling,
     updates,
     versions,
 )
@@ -64,7 +64,7 @@ def _with_numpy_rules[T](restore: ExitStack, parse: Callable[[], T]) -> T:
 
     from tileflow.dace import assignments, conditions, numpy_functions, promotion, simplification
 
-    parts = (attributes, conditions, map_bodies, simplification, subscripts, unrolling, updates)
+    parts = (attributes, conditions, loop_faults, map_bodies, simplification, subscripts, updates)
     for part in parts:
         for owner, name, replacement in part.replacements():
             _replace(restore, owner, name, replacement)

@@ -19,6 +19,8 @@ def rewrite(function: ast.FunctionDef, scalars: set[str]) -> None:
     for statement in ast.walk(function):
         for target in sharing.written(statement) if isinstance(statement, ast.stmt) else ():
             _check_target(target)
+    _ElseRemover(function).generic_visit(function)
+    ast.fix_missing_locations(function)
     rewriter = _Rewriter(function)
     bindings = {p.arg: _bindings(function, p.arg, p.arg in scalars) for p in function.args.args}
     outputs = {name for name, found in bindings.items() if _is_output(function, name, found)}
@@ -146,7 +148,7 @@ class _Rewriter(_Transformer):
 
     def visit_While(self, node: ast.While) -> ast.stmt:
         self.generic_visit(node)
-        if _guards_a_read(node.test) and not node.orelse:
+        if _guards_a_read(node.test):
             steps = self._evaluate(node.test, name := self._new_name("condition"))
             leave = ast.If(ast.UnaryOp(ast.Not(), _load(name)), [ast.Break()], [])
             node.test, node.body = ast.Constant(True), [*steps, leave, *node.body]
@@ -167,6 +169,32 @@ class _Rewriter(_Transformer):
                 undecided = ast.UnaryOp(ast.Not(), undecided)
             steps.append(ast.copy_location(ast.If(undecided, self._evaluate(part, name), []), part))
         return steps
+
+
+class _ElseRemover(_Transformer):
+    """DaCe may drop the `else` of a loop, so that becomes an `if` after the loop."""
+
+    def __init__(self, function: ast.FunctionDef) -> None:
+        super().__init__(function)
+        self._flags: dict[ast.AST, str] = {}
+
+    def visit_While(self, node: ast.While | ast.For) -> list[ast.stmt]:
+        jumps = sharing.jumps(node.body) if node.orelse else []
+        breaks = [jump for jump in jumps if isinstance(jump, ast.Break)]
+        self._flags |= dict.fromkeys(breaks, flag := self._new_name("finished"))
+        self.generic_visit(node)
+        rest, node.orelse = node.orelse, []
+        if not breaks:
+            return [node, *rest]
+        after = ast.copy_location(ast.If(_load(flag), rest, []), node)
+        return [_assign(flag, ast.Constant(True), node), node, after]
+
+    def visit_For(self, node: ast.For) -> list[ast.stmt]:
+        return self.visit_While(node)
+
+    def visit_Break(self, node: ast.Break) -> list[ast.stmt]:
+        flag = self._flags.get(node)
+        return [_assign(flag, ast.Constant(False), node), node] if flag else [node]
 
 
 class _IndexKeeper(_Transformer):

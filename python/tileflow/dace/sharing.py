@@ -61,6 +61,16 @@ def names(node: ast.AST, context: type[ast.expr_context]) -> list[str]:
     return [n.id for n in ast.walk(node) if isinstance(n, ast.Name) and isinstance(n.ctx, context)]
 
 
+def jumps(body: Iterable[ast.AST]) -> list[ast.AST]:
+    """Each `break` and `continue` that belongs to the loop with this body."""
+    found: list[ast.AST] = []
+    for node in body:
+        is_loop = isinstance(node, ast.For | ast.While)
+        found += jumps(getattr(node, "orelse", []) if is_loop else ast.iter_child_nodes(node))
+        found += [node] * isinstance(node, ast.Break | ast.Continue)
+    return found
+
+
 def assigned(statement: ast.AST) -> Iterator[tuple[ast.expr, ast.expr | None]]:
     """Each target of a statement, with its value if it has one of its own."""
     match statement:

@@ -43,7 +43,8 @@ def _named(visitor: ProgramVisitor, name: str, parsed: Any, multidim: bool) -> A
     array = visitor.sdfg.arrays.get(name)
     if not isinstance(array, data.Array):
         return parsed
-    if array.shape == (1,) and array.dtype.as_numpy_dtype().kind in "iu":
+    is_single = array.shape == (1,) and not isinstance(array, data.View)
+    if is_single and array.dtype.as_numpy_dtype().kind in "iu":
         return _parse_subscripts(visitor, add_scalar(visitor, name, array.dtype), multidim)
     return name
 

@@ -110,6 +110,64 @@ def scatters_from_half_way(A: Matrix, t: Indices):
     A[odd.shape[0] :, t] = 3
 
 
+def continues_under_a_computed_test(A: Matrix):
+    x, i = 0.0, 0
+    while x < 2:
+        x += 1
+        if x == 2:
+            continue
+        A[0] += 1
+    while i + 1 < 3:
+        i += 1
+        if i == 2:
+            continue
+        A[1] += 1
+    return x + i
+
+
+def counts_down_to_zero(A: Matrix):
+    x = A[0, 1]
+    for i in range(4, -1, -1):
+        if i - 1 >= 0:
+            A[i, 2] = 100
+        if 0 <= i < 3 and x > 0:
+            A[i, 3] = 200
+    for i in range(2):
+        for j in range(i, 3):
+            if 2 * j > 0:
+                A[j, 4] += 1
+
+
+def has_else_after_loops(A: Matrix):
+    i = 0
+    while i < 3:
+        i += 1
+        if A[i, 0] > 50:
+            break
+    else:
+        i = -1
+    for j in range(M):
+        if A[j, 0] > 0:
+            break
+    else:
+        i = -2
+    for j in range(M):
+        if A[j, 0] > 50:
+            break
+    else:
+        return i + 0.5
+    return 2.0
+
+
+def skips_dead_jumps_and_branches(A: Matrix):
+    for weight in WEIGHTS:
+        if weight > 5:
+            continue
+        A += weight
+    if N > 2 and NEVER:
+        A[0] = np.sort(A[0])
+
+
 def unrolls_with_else(A: Matrix):
     for weight in WEIGHTS:
         A += weight
@@ -120,6 +178,16 @@ def unrolls_with_else(A: Matrix):
 @pytest.mark.parametrize("function", cases(globals()))
 def test_means_what_python_means(function, target):
     check(function, target)
+
+
+def test_an_optional_float_is_compared_with_none():
+    @dace.program
+    def shifts(x, by=None):
+        if by is not None:
+            return x + by
+        return x + 0
+
+    assert tileflow.compile(shifts, "cpu")(np.ones(2), 0.5).tolist() == [1.5, 1.5]
 
 
 def leaves_an_unrolled_loop(B: Matrix):
