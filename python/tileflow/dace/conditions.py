@@ -70,9 +70,8 @@ def _verdict(test: ast.expr, known: dict[str, Any]) -> bool | None:
                 return bool(astutils.evalnode(test, known))
             case ast.Compare(left, [op], [right]) if type(op) in _RELATIONS:
                 # SymPy raises TypeError for the truth of a relation that it cannot decide.
-                return bool(
-                    sympy.Rel(_term(left, known), _term(right, known), _RELATIONS[type(op)])
-                )
+                sides = _term(left, known), _term(right, known)
+                return bool(sympy.Rel(*sides, _RELATIONS[type(op)]))
             case _:
                 return bool(sympy.Ne(_term(test, known), 0))
     return None

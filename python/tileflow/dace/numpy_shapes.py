@@ -49,9 +49,7 @@ def _ones_like(site: Site, a: str, *args: Any, **options: Any) -> Any:
 @corrects("numpy.arange")
 def _arange(site: Site, *bounds: Any, dtype: Any = None, **options: Any) -> str:
     """DaCe counts up to a size in `int32`, in which products soon wrap."""
-    if dtype is None and all(
-        getattr(sympy.sympify(bound), "is_integer", False) for bound in bounds
-    ):
+    if dtype is None and all(site.kind(bound) in "iu" for bound in bounds):
         dtype = dace.int64
     return str(site.original("numpy.arange", *bounds, dtype=dtype, **options))
 
@@ -96,9 +94,8 @@ def _reshape(site: Site, a: str, shape: Any = None, order: Any = "C", **options:
     is_vector = sum(size != 1 for size in array.shape) < 2
     if str(order) != "F" or is_vector or array.is_packed_fortran_strides():
         return site.original("numpy.reshape", a, sizes, order, **options)
-    return site.original(
-        "numpy.transpose", site.reshaped(site.original("numpy.transpose", a), sizes[::-1])
-    )
+    turned = site.reshaped(site.original("numpy.transpose", a), sizes[::-1])
+    return site.original("numpy.transpose", turned)
 
 
 @corrects(".flatten")
