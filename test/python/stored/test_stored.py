@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import tileflow
+from tileflow import native, runtime
 
 INPUTS = Path(__file__).parent / "Inputs"
 EXAMPLE = Path(__file__).parents[3] / "examples" / "export"
@@ -69,6 +70,37 @@ def test_a_caller_of_abi_1_links_with_a_new_export():
     assert subprocess.check_output("./a.out") == b"right\n"
 
 
-def test_the_runtime_serves_objects_of_version_1():
-    library = ctypes.CDLL(str(Path(tileflow.__file__).parent / "lib" / "libTileFlowRuntime.so"))
+@pytest.mark.parametrize(("name", "number"), [("cpu", 1), ("sim", 2)])
+def test_the_runtime_serves_objects_of_version_1(name, number):
+    code = INPUTS / f"{name}_runtime_1.s"
+    subprocess.run(["cc", "-shared", code, native.RUNTIME, "-o", "old.so"], check=True)
+    runtime.load()
+    library = ctypes.CDLL(Path("old.so").absolute())
+    library.tileflow_last_error.restype = ctypes.c_char_p
     assert library.tileflow_runtime_version() >= 1
+    a, b, at = np.arange(2.0, 4098).reshape(64, 64), np.ones((64, 64)), np.array(1)
+    layout = [64, 64, 64, 1]
+    slots = np.array([a.ctypes.data, *layout, b.ctypes.data, *layout, at.ctypes.data])
+    wanted = b.copy()
+    for _ in range(int(a[0, 0])):
+        wanted[0, 0] = (a @ wanted)[at, 0]
+
+    def call():
+        return library.tileflow_run(library.tileflow_main, number, 0, None, slots.ctypes)
+
+    assert call() == 0, library.tileflow_last_error()
+    np.testing.assert_array_equal(b, wanted)
+    at[()] = 64
+    assert call() == 1
+    assert b"calls.mlir:17" in library.tileflow_last_error()
+
+
+def test_the_runtime_has_all_that_objects_of_version_1_may_call():
+    library = ctypes.CDLL(native.RUNTIME)
+    names = """
+        allocate allocate_slot cholesky count_clusters end_iteration exchange_compare
+        exchange_start exchange_wait fail fault_flag fetch gemm launch launch_clusters
+        launch_resident release sim_access sim_barrier sim_block sim_blocks sim_cluster_gather
+        sim_cluster_size sim_grid_barrier sim_shared sim_shuffle sim_thread solve symmetric_gemm
+    """
+    assert [name for name in names.split() if not hasattr(library, f"tileflow_{name}")] == []
