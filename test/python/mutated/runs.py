@@ -1,6 +1,7 @@
 """Feeds mutated programs to the tools. Each must compile, or be refused with a message.
 
-Each input that does neither is kept, with the command and what it printed.
+An SDFG is compiled by Python first, and the tools get the MLIR that was imported from it.
+Each input that fails is kept, with the command and what it printed.
 """
 
 import multiprocessing
@@ -16,6 +17,7 @@ from random import Random
 
 import tileflow
 from mutated import mlir_mutations
+from tileflow import sources
 
 _SECONDS = 60
 _MEBIBYTES = 4096
@@ -39,8 +41,8 @@ type Verdict = tuple[str, str]
 FINE = ("compiled", "refused")
 
 
-def _limit_memory() -> None:
-    resource.setrlimit(resource.RLIMIT_DATA, (_MEBIBYTES << 20,) * 2)
+def _limit_memory(inherited: int = 0) -> None:
+    resource.setrlimit(resource.RLIMIT_DATA, (inherited + (_MEBIBYTES << 20),) * 2)
 
 
 def _run_tool(command: Sequence[str], path: Path, tools: Path, is_sanitized: bool) -> Verdict:
@@ -65,13 +67,20 @@ def _run_tool(command: Sequence[str], path: Path, tools: Path, is_sanitized: boo
 
 
 def _compile_sdfg(path: Path, log: Path) -> None:
+    """Leave the imported MLIR beside the SDFG, if it comes that far."""
+    # A fork starts with all the data of its parent, which under pytest may be gigabytes.
+    _limit_memory(int(Path("/proc/self/statm").read_text().split()[5]) * resource.getpagesize())
+    os.environ |= _ENVIRONMENT | {"TILEFLOW_CACHE_DIR": os.devnull}
     with log.open("w") as output:
         os.dup2(output.fileno(), sys.__stderr__.fileno())
         try:
-            tileflow.compile(path, target="cpu")
-        except tileflow.Error:
-            os._exit(1)
-        except Exception:
+            source = sources.read(path)
+            path.with_suffix(".sdfg.mlir").write_bytes(source.text)
+            tileflow.compile(source, target="cpu")
+        except Exception as error:
+            # The front end turns whatever DaCe raises into a refusal.
+            if isinstance(error, tileflow.Error) and not isinstance(error.__context__, MemoryError):
+                os._exit(1)
             traceback.print_exc(file=output)
             output.flush()
             os._exit(2)
@@ -98,17 +107,20 @@ def run(
         mutations = mlir_mutations
     samples = list(mutations.samples())
     samples += [text for other in more for text in mlir_mutations.samples(other)]
-    is_sanitized = kind == "mlir" and b"__asan_init" in (tools / "tileflow-opt").read_bytes()
+    is_sanitized = b"__asan_init" in (tools / "tileflow-opt").read_bytes()
     for number in numbers:
         random, path = Random(number), folder / f"{number}.{kind}"
         path.write_text(mutations.mutate(random.choice(samples), random))
+        verdict, printed, mlir = "compiled", "", path
         if kind == "sdfg":
+            mlir = path.with_suffix(".sdfg.mlir")
+            mlir.unlink(missing_ok=True)
             verdict, printed = _run_python(path)
-        else:
-            verdict, printed = _run_tool(random.choice(_COMMANDS), path, tools, is_sanitized)
+        if verdict in FINE and mlir.exists():
+            verdict, printed = _run_tool(random.choice(_COMMANDS), mlir, tools, is_sanitized)
         if verdict in FINE:
-            path.unlink()
-            path.with_suffix(".log").unlink(missing_ok=True)
+            for file in (path, mlir, path.with_suffix(".log")):
+                file.unlink(missing_ok=True)
         else:
             path.with_suffix(".log").write_text(f"{verdict}: {printed}")
         yield verdict
