@@ -94,7 +94,7 @@ def _assignment(text: str) -> tuple[str, object]:
     name, _, value = text.rpartition("=")
     try:
         return name, ast.literal_eval(value)
-    except (SyntaxError, ValueError):
+    except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
         raise argparse.ArgumentTypeError(f"{text!r} is not like N=1024") from None
 
 

@@ -45,7 +45,9 @@ def _load(path: Path) -> tuple[dict[str, Any], Table]:
         raise ArgumentError(
             f"{path} is not a tuning file: it is compressed, or is not UTF-8 text"
         ) from None
-    except (ValueError, TypeError, KeyError, AttributeError) as error:
+    except RecursionError:
+        raise ArgumentError(f"{path} is not a tuning file: it is nested too deeply") from None
+    except (ValueError, TypeError, KeyError, AttributeError, OverflowError) as error:
         reason = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise ArgumentError(f"{path} is not a tuning file: {reason}") from None
     raise ArgumentError(
@@ -81,6 +83,9 @@ def _editing(path: Path) -> Iterator[list[dict[str, Any]]]:
             if document["results"] != before:
                 draft.write_text(json.dumps(document, indent=1) + "\n")
                 draft.replace(path)
+    except RecursionError:
+        # Python reads JSON to a greater depth than it writes.
+        raise ArgumentError(f"cannot write {path}: it is nested too deeply") from None
     except OSError as error:
         raise ArgumentError(f"cannot write {path}: {error.strerror}") from None
 

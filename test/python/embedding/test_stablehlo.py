@@ -11,6 +11,7 @@ from embedding_inputs import INPUTS, assert_close, random, run
 
 import tileflow
 from tileflow import stablehlo
+from tileflow.__main__ import main
 
 CLIENT = Path(__file__).with_name("xla_client.py")
 
@@ -77,3 +78,12 @@ def test_a_call_that_allocates_stays_out_of_command_buffers(operator, name):
 def test_a_stored_call_of_format_1_runs():
     text, a = (INPUTS / "custom_call_format_1.mlir").read_text(), random(100)
     assert_close(run_through_jaxlib("cpu", text, a), a[::-1])
+
+
+@pytest.mark.parametrize(
+    "value", ["many", "{[]: 1}", "-" * 5000 + "1", "-" * 50_000 + "1"], ids=len
+)
+def test_a_value_that_is_no_literal(value, capsys):
+    with pytest.raises(SystemExit):
+        main(["stablehlo", "smooth.sdfg", f"N={value}"])
+    assert "is not like N=1024" in capsys.readouterr().err

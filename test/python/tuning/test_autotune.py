@@ -3,6 +3,7 @@
 import codecs
 import functools
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -209,6 +210,16 @@ def test_writers_lose_nothing_of_a_file():
     assert [file.name for file in Path().iterdir()] == ["tuning.json"]
 
 
+@pytest.mark.skipif(sys.version_info >= (3, 14), reason="it writes as deeply as it reads")
+def test_a_file_that_is_too_deep_to_be_written_is_kept():
+    path, depth = Path("tuning.json"), sys.getrecursionlimit()
+    text = STORED.read_text().replace("{", '{"notes": ' + "[" * depth + "]" * depth + ",", 1)
+    path.write_text(text)
+    with pytest.raises(tileflow.ArgumentError, match="nested too deeply"):
+        files.add(path, Key("f", "", "cpu", "", "", 4), tileflow.TuningResult("f", 1, 1, {}), {})
+    assert path.read_text() == text
+
+
 def test_what_the_file_lacks_is_tuned_whoever_has_called_it():
     source, arguments, _ = case("scaled")
     program = tileflow.compile(source, "cpu")
@@ -239,6 +250,12 @@ def test_a_result_that_cannot_be_saved_does_not_stop_the_call():
         (b'{"name": "another tool"}', "it lacks 'format'"),
         (b'{"format": "tileflow-tuning", "version": 2}', "version 2 .* upgrade"),
         (STORED.read_bytes().replace(b'"merge": 0', b'"merge": "no"'), "'no' is no int"),
+        pytest.param(b"[" * 200_000, "not a tuning file: it is nested too deeply", id="deep"),
+        pytest.param(
+            re.sub(rb'"seconds": [\d.e-]+', b'"seconds": ' + b"9" * 400, STORED.read_bytes()),
+            "not a tuning file: int too large",
+            id="huge",
+        ),
     ],
 )
 def test_another_file_is_refused_and_kept(text, reason):
