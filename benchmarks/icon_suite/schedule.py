@@ -20,6 +20,7 @@ from icon_suite.jobs import Job, Result
 from icon_suite.worker import MARK
 
 _TIMING_SECONDS = 30
+_SHOWN_LINES = 40
 
 type _Message = tuple[_Process, str, dict[str, Any]]
 
@@ -74,15 +75,18 @@ class _Process:
         threading.Thread(target=self._listen, args=(inbox,), daemon=True).start()
 
     def _listen(self, inbox: queue.Queue[_Message]) -> None:
-        last = ""
+        # The reason is seldom in the last line: mpiexec ends with a rule of dashes.
+        tail: deque[str] = deque(maxlen=_SHOWN_LINES)
         with self._log.open("w", buffering=1) as log:
             for line in self._process.stdout:
                 if line.startswith(MARK):
                     stage, facts = json.JSONDecoder().raw_decode(line, len(MARK))[0]
                     inbox.put((self, stage, facts))
                 elif line.strip():
-                    log.write(last := line)
-        inbox.put((self, "ended", {"failure": f"{last.strip()[:300]} (see {self._log})"}))
+                    log.write(line)
+                    tail.append(f"\n    {line.rstrip()[:300]}")
+        failure = f"its output ends as follows (--keep keeps {self._log.name}):{''.join(tail)}"
+        inbox.put((self, "ended", {"failure": failure if tail else "it printed nothing"}))
 
     def send(self, number: int) -> None:
         for pid in psutil.pids():

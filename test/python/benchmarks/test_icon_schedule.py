@@ -1,5 +1,6 @@
-"""While a job of benchmarks/icon.py is timed, nothing that another has started may run."""
+"""How benchmarks/icon.py halts and ends its jobs, and what it says of one that fails."""
 
+import os
 import queue
 import signal
 import time
@@ -35,6 +36,19 @@ def test_a_compiler_in_another_process_group_is_halted_and_ended(tmp_path, monke
     finally:
         job.stop()
     assert _comes_to(compiler, psutil.STATUS_ZOMBIE)
+
+
+def test_a_failure_of_mpiexec_shows_its_reason(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(BENCHMARKS)
+    from icon_suite import report, schedule
+    from icon_suite.jobs import Job
+
+    (tmp_path / "mpiexec").write_text("#!/bin/sh\necho not enough slots >&2; echo ----; exit 1")
+    (tmp_path / "mpiexec").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+    jobs = [Job("diffusion", "gtfn", "cpu", "R2B2", 1, ranks=2)]
+    [(result, _)] = schedule.Schedule(tmp_path, None, 1, 60).run(jobs, tmp_path)
+    assert "not enough slots" in report.table([result])
 
 
 def _comes_to(process, status):
