@@ -17,9 +17,10 @@ from dace import data, symbolic
 from dace.frontend.python.common import DaceSyntaxError
 from dace.frontend.python.newast import ProgramVisitor
 
-from tileflow.dace import promotion, sharing
-from tileflow.dace.building import add_scalar, elementwise
+from tileflow.dace import effects, locations, promotion, sharing
+from tileflow.dace.building import add_scalar, descriptor_of, elementwise
 from tileflow.dace.sharing import Event
+from tileflow.mlir.builder import Location
 
 _visit_assign = ProgramVisitor._visit_assign
 _EVENTS, _PLACE, _RESULT = "tileflow_events", "tileflow_place", "tileflow_result"
@@ -46,9 +47,15 @@ def visit(visitor: ProgramVisitor, node: ast.AST) -> Any:
     """Gives the value of an assignment, once `Variables` has evaluated it."""
     if hasattr(node, _RESULT):
         return getattr(node, _RESULT)
+    try:
+        result = effects.checked(visitor, node, lambda: promotion.visit(visitor, node))
+    except Exception as error:
+        if hasattr(node, "lineno"):
+            vars(error).setdefault(locations.OF_ERROR, Location(visitor.filename, node.lineno))
+        raise
     # A call gives a list, which DaCe cannot use as a subscript or as the bound of a slice.
-    match node, result := promotion.visit(visitor, node):
-        case ast.Call(), [str() as name] if isinstance(_descriptor(visitor, name), data.Scalar):
+    match node, result:
+        case ast.Call(), [str() as name] if isinstance(descriptor_of(visitor, name), data.Scalar):
             return name
         case ast.Call(ast.Name("len")), [size]:
             return size
@@ -120,17 +127,17 @@ class Variables:
                     [result] = result
                 if _is_shared_scalar(visitor, value, result):
                     if is_tuple or each in new or (op and isinstance(value, ast.Subscript)):
-                        result = _copy(visitor, result)
+                        result = copied(visitor, result)
                 elif isinstance(each, ast.Name) and not op:
                     result = _share_or_copy(visitor, each, value, result)
                     # In `u, v = v, u`, DaCe would overwrite `u` before it reads it.
                     if each not in new and sharing.root(value) in rebound[:position]:
-                        result = _copy(visitor, result)
+                        result = copied(visitor, result)
                 # DaCe skips `x[t] = x`.
                 elif isinstance(value, ast.Name) and sharing.root(each) == value.id and not op:
-                    result = _copy(visitor, result)
+                    result = copied(visitor, result)
                 if each in new and (dtype := self._types.get((place, each.id))):
-                    result = _copy(visitor, result, dtype)
+                    result = copied(visitor, result, dtype)
                 elif isinstance(each, ast.Name):
                     self._widen(visitor, each.id, value, result, op)
                 setattr(value, _RESULT, result)
@@ -165,26 +172,20 @@ class Variables:
             )
 
 
-def _descriptor(visitor: ProgramVisitor, name: object) -> data.Data | None:
-    if not isinstance(name, str):
-        return None
-    return visitor.sdfg.arrays.get(name, visitor.scope_arrays.get(name))
-
-
 def _variable(visitor: ProgramVisitor, name: str) -> data.Data | None:
     if name in visitor.variables:
-        return _descriptor(visitor, visitor.variables[name])
+        return descriptor_of(visitor, visitor.variables[name])
     return visitor.scope_arrays.get(visitor.scope_vars.get(name))
 
 
 def _is_shared_scalar(visitor: ProgramVisitor, value: ast.expr, result: object) -> bool:
     """In a map, `A[i]` too stands for the element itself rather than for its value."""
-    found = _descriptor(visitor, result)
+    found = descriptor_of(visitor, result)
     return isinstance(found, data.Scalar) and (isinstance(value, ast.Name) or not found.transient)
 
 
 def _share_or_copy(visitor: ProgramVisitor, name: ast.Name, value: ast.expr, result: Any) -> Any:
-    events, array = getattr(name, _EVENTS, Event.NONE), _descriptor(visitor, result)
+    events, array = getattr(name, _EVENTS, Event.NONE), descriptor_of(visitor, result)
     if not events or not isinstance(array, data.Array):
         return result
     is_new, source = _variable(visitor, name.id) is None, sharing.root(value)
@@ -201,10 +202,10 @@ def _share_or_copy(visitor: ProgramVisitor, name: ast.Name, value: ast.expr, res
             "is written before the other is used; add `.copy()` if a copy is meant, or else bind "
             "each name only once",
         )
-    return _copy(visitor, result) if copies else result
+    return copied(visitor, result) if copies else result
 
 
-def _copy(visitor: ProgramVisitor, source: Any, dtype: dace.typeclass | None = None) -> str:
+def copied(visitor: ProgramVisitor, source: Any, dtype: dace.typeclass | None = None) -> str:
     """A tasklet, because DaCe's simplification would drop a plain copy."""
     found = visitor.sdfg.arrays.get(source) if isinstance(source, str) else None
     if isinstance(found, data.Array) and not dtype:
@@ -226,7 +227,7 @@ def _copy(visitor: ProgramVisitor, source: Any, dtype: dace.typeclass | None = N
 
 
 def _type_of(visitor: ProgramVisitor, result: Any) -> dace.typeclass | None:
-    if found := _descriptor(visitor, result):
+    if found := descriptor_of(visitor, result):
         return found.dtype
     if isinstance(result, int | float | complex | numpy.generic):
         return dace.dtype_to_typeclass(numpy.asarray(result).dtype.type)
@@ -244,7 +245,7 @@ def _needs(
     if _rank(dtype) != _rank(held):
         is_whole = _rank(held) == _RANKS["i"] and _is_whole(visitor, value)
         return _rank(dtype) > _rank(held) and not is_whole
-    arrays = (_variable(visitor, n) or _descriptor(visitor, n) for n in _computed_with(value))
+    arrays = (_variable(visitor, n) or descriptor_of(visitor, n) for n in _computed_with(value))
     types = [array.dtype for array in arrays if isinstance(array, data.Array)]
     return dtype.bytes > held.bytes and dtype in types
 
@@ -264,7 +265,7 @@ def _is_whole(visitor: ProgramVisitor, node: ast.AST) -> bool:
             return _is_whole(visitor, base)
         case ast.Name(name):
             # DaCe has put the name of its storage in the place of a subscripted variable.
-            found = _variable(visitor, name) or _descriptor(visitor, name)
+            found = _variable(visitor, name) or descriptor_of(visitor, name)
             found = found or visitor.globals.get(name)
             dtype = getattr(found, "dtype", None)
             return not isinstance(dtype, dace.typeclass) or _rank(dtype) <= _RANKS["i"]

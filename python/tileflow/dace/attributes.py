@@ -12,6 +12,8 @@ from dace import data
 from dace.frontend.common.op_repository import Replacements
 from dace.frontend.python.newast import ProgramVisitor
 
+from tileflow.dace.building import descriptor_of
+
 _visit_attribute = ProgramVisitor.visit_Attribute
 _parse_argument = ProgramVisitor._parse_function_arg
 _TYPES = {"bool": dace.bool_, "int": dace.int64, "float": dace.float64, "complex": dace.complex128}
@@ -26,8 +28,7 @@ def replacements() -> Iterator[tuple[object, str, object]]:
 def _attribute(visitor: ProgramVisitor, node: ast.Attribute) -> Any:
     """DaCe takes an attribute that it does not know for a method, and gives the array itself."""
     found, name = _visit_attribute(visitor, node), node.attr
-    arrays = {**visitor.scope_arrays, **visitor.sdfg.arrays}
-    array = arrays.get(found) if isinstance(found, str) and "." not in found else None
+    array = descriptor_of(visitor, found) if isinstance(found, str) and "." not in found else None
     if array is None or name == "T" or Replacements.get_attribute(type(array), name):
         return found
     if Replacements.get_method(type(array), name) or callable(getattr(numpy.ndarray, name, None)):

@@ -20,6 +20,13 @@ def is_exact(array: data.Data) -> bool:
     return array.dtype.as_numpy_dtype().kind in "biu"
 
 
+def descriptor_of(visitor: ProgramVisitor, name: object) -> data.Data | None:
+    """The array or scalar that a parsed expression stands for, here or outside the map."""
+    if not isinstance(name, str):
+        return None
+    return visitor.sdfg.arrays.get(name, visitor.scope_arrays.get(name))
+
+
 def new_state(visitor: ProgramVisitor) -> dace.SDFGState:
     """A state after all that has been parsed, in the same loop or branch."""
     state = visitor._add_state("step")

@@ -1,4 +1,4 @@
-"""Has DaCe's parser give tests, `and`, `or` and `~` the meaning that they have in Python."""
+"""Has DaCe's parser give tests, `and`, `or` and bitwise operators their meaning in Python."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ import copy
 from collections.abc import Iterator
 from typing import Any
 
+import dace
 import sympy
 from dace import data, symbolic
 from dace.frontend.python import astutils
@@ -15,7 +16,7 @@ from dace.frontend.python.newast import ProgramVisitor
 from dace.frontend.python.preprocessing import ConditionalCodeResolver
 
 from tileflow.dace import assignments, sharing
-from tileflow.dace.building import add_scalar, is_exact
+from tileflow.dace.building import add_scalar, descriptor_of, is_exact
 from tileflow.dace.numpy_calls import Site, listed
 from tileflow.dace.numpy_ufuncs import where
 
@@ -23,9 +24,11 @@ _resolve_if = ConditionalCodeResolver.visit_If
 _is_test_simple = ProgramVisitor._is_test_simple
 _visit_test = ProgramVisitor._visit_test
 _visit_logical = ProgramVisitor.visit_BoolOp
+_visit_binary = ProgramVisitor.visit_BinOp
 _visit_unary = ProgramVisitor.visit_UnaryOp
 _IS_TEST = "tileflow_is_test"
 _ARITHMETIC = (ast.BinOp, ast.operator, ast.UnaryOp, ast.USub, ast.Name, ast.Load, ast.Constant)
+_BITWISE = (ast.BitAnd, ast.BitOr, ast.BitXor, ast.LShift, ast.RShift)
 _RELATIONS = {ast.Eq: "==", ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="}
 
 
@@ -35,6 +38,7 @@ def replacements() -> Iterator[tuple[object, str, object]]:
     yield ProgramVisitor, "_is_test_simple", _is_simple
     yield ProgramVisitor, "_visit_test", _condition
     yield ProgramVisitor, "visit_BoolOp", _logical
+    yield ProgramVisitor, "visit_BinOp", _binary
     yield ProgramVisitor, "visit_UnaryOp", _unary
 
 
@@ -145,6 +149,23 @@ def _is_truth(site: Site, value: Any) -> bool:
     if isinstance(value, sympy.Basic):
         return not isinstance(value, sympy.Expr)
     return site.kind(value) == "b"
+
+
+def _binary(visitor: ProgramVisitor, node: ast.BinOp) -> Any:
+    """SymPy has no `i & 1` or `1 << i`, so a tasklet computes those."""
+    if not isinstance(node.op, _BITWISE):
+        return _visit_binary(visitor, node)
+    values = [visitor.visit(node.left), visitor.visit(node.right)]
+    if not any(descriptor_of(visitor, name) for value in values for name in listed(value)):
+        values = [
+            assignments.copied(visitor, value, dace.int64)
+            if isinstance(value, sympy.Expr)
+            else value
+            for value in values
+        ]
+    node = copy.copy(node)
+    node.left, node.right = map(assignments.evaluated, (node.left, node.right), values)
+    return _visit_binary(visitor, node)
 
 
 def _unary(visitor: ProgramVisitor, node: ast.UnaryOp) -> Any:

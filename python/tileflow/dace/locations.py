@@ -11,6 +11,9 @@ from dace.sdfg.state import ControlFlowBlock, SDFGState
 from tileflow.dace import structure
 from tileflow.mlir.builder import Location
 
+#: The attribute of an exception that has the place at which the parser raised it.
+OF_ERROR = "tileflow_location"
+
 # An SDFG may have been saved elsewhere, so DaCe's files are known by the ends of their paths.
 _INSIDE_DACE = re.compile(
     r"(^|[/\\])dace[/\\](frontend|sdfg|libraries|transformation|codegen)[/\\]"

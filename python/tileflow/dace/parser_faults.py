@@ -7,9 +7,11 @@ import re
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 from typing import Any
 
 import dace
+import sympy
 from dace import data, symbolic
 from dace.frontend.python.nested_call import NestedCall
 from dace.frontend.python.newast import ProgramVisitor, _add_transient_data
@@ -19,6 +21,7 @@ from sympy.printing.str import StrPrinter
 
 from tileflow.dace import (
     attributes,
+    effects,
     loop_faults,
     map_bodies,
     python_numbers,
@@ -33,6 +36,7 @@ _add_transient_like = dace.SDFG.add_temp_transient_like
 _parse_function = ProgramVisitor.parse_program
 _qualified_name = DaceProgram.name
 _target_name: Any = getattr(ProgramVisitor, "get_target_name", None)  # DaCe 1 has none.
+_DIVISIONS = {"int_floor": "int_floor", "__int_floor": "int_floor", "int_ceil": "int_ceil"}
 _PREPARED = "tileflow_is_prepared"
 _lock = threading.RLock()
 
@@ -46,6 +50,8 @@ def avoided[T](parse: Callable[[], T]) -> T:
         # It refuses names with letters beyond ASCII, and a module whose name has a space.
         (dace.dtypes, "namere", re.compile(r"[^\W\d]\w*$")),
         (DaceProgram, "name", property(_program_name)),
+        # It cannot write out `N // 2` for a condition or a tasklet.
+        (sympy.printing, "pycode", partial(sympy.pycode, user_functions=_DIVISIONS)),
         # It keeps 15 digits of a number in an expression of symbols.
         (StrPrinter, "_print_Float", lambda _, number: repr(float(number))),
     ]
@@ -127,6 +133,7 @@ def _parse_program(visitor: ProgramVisitor, program: ast.AST, *args: Any, **kwar
         given = {**visitor.scope_arrays, **visitor.sdfg.arrays}
         rewrites.rewrite(program, {n for n, d in given.items() if isinstance(d, data.Scalar)})
         assignments.mark(program, visitor.filename, given)
+        effects.mark(program)
         short_axes.mark_updates(program)
         conditions.mark_tests(program)
         # DaCe makes a float64 of `eps = 1e-5` or `math.sqrt(N)`, so such operands get a mark.

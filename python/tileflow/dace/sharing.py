@@ -61,16 +61,6 @@ def names(node: ast.AST, context: type[ast.expr_context]) -> list[str]:
     return [n.id for n in ast.walk(node) if isinstance(n, ast.Name) and isinstance(n.ctx, context)]
 
 
-def jumps(body: Iterable[ast.AST]) -> list[ast.AST]:
-    """Each `break` and `continue` that belongs to the loop with this body."""
-    found: list[ast.AST] = []
-    for node in body:
-        is_loop = isinstance(node, ast.For | ast.While)
-        found += jumps(getattr(node, "orelse", []) if is_loop else ast.iter_child_nodes(node))
-        found += [node] * isinstance(node, ast.Break | ast.Continue)
-    return found
-
-
 def assigned(statement: ast.AST) -> Iterator[tuple[ast.expr, ast.expr | None]]:
     """Each target of a statement, with its value if it has one of its own."""
     match statement:
@@ -81,6 +71,12 @@ def assigned(statement: ast.AST) -> Iterator[tuple[ast.expr, ast.expr | None]]:
             yield target, value
         case ast.For(target):
             yield from _pairs(target, None)
+
+
+def binds(statement: ast.AST, name: str) -> bool:
+    """Whether a statement is an assignment with `name` itself among its targets."""
+    targets = () if isinstance(statement, ast.For) else assigned(statement)
+    return any(isinstance(target, ast.Name) and target.id == name for target, _ in targets)
 
 
 def _pairs(target: ast.expr, value: ast.expr | None) -> Iterator[tuple[ast.expr, ast.expr | None]]:
@@ -110,7 +106,8 @@ def written(statement: ast.AST) -> list[ast.expr]:
     return targets
 
 
-def _passed(statement: ast.AST) -> set[str]:
+def passed(statement: ast.AST) -> set[str]:
+    """The variables that a call, made for its effect, is given."""
     match statement:
         case ast.Expr(ast.Call(function, arguments, keywords)):
             owner = function.value if isinstance(function, ast.Attribute) else None
@@ -122,7 +119,7 @@ def _own_parts(statement: ast.AST) -> list[ast.expr]:
     return [part for part in ast.iter_child_nodes(statement) if isinstance(part, ast.expr)]
 
 
-def _used(statement: ast.AST) -> set[str]:
+def used(statement: ast.AST) -> set[str]:
     """The variables whose elements a statement reads or writes."""
     nodes = [node for part in _own_parts(statement) for node in ast.walk(part)]
     facts = (n for n in nodes if isinstance(n, ast.Attribute) and n.attr in ("dtype", "shape"))
@@ -143,7 +140,7 @@ class Sharing:
         sites = Counter(target.id for target in bound if isinstance(target, ast.Name))
         sites.update(self._parameters)
         self._rebound = {name for name, count in sites.items() if count > 1}
-        self._used, self._changed = cache(_used), cache(changed)
+        self._used, self._changed = cache(used), cache(changed)
         self._start: tuple[ast.stmt | None, str, str] = None, "", ""
         self._found = Event.NONE
 
@@ -153,9 +150,9 @@ class Sharing:
         self._notice(self._block(self._function.body, frozenset()), self._parameters)
         return self._found
 
-    def _notice(self, facts: _Facts, used: Container[str]) -> None:
+    def _notice(self, facts: _Facts, seen: Container[str]) -> None:
         for fact in facts:
-            if fact.name in used:
+            if fact.name in seen:
                 self._found |= fact.missed
 
     def _block(self, statements: Sequence[ast.stmt], facts: _Facts) -> _Facts:
@@ -179,7 +176,7 @@ class Sharing:
     def _step(self, statement: ast.stmt, facts: _Facts) -> _Facts:
         self._notice(facts, self._used(statement))
         new: set[_Fact] = set()
-        touched = {Event.CHANGED: self._changed(statement), Event.PASSED: _passed(statement)}
+        touched = {Event.CHANGED: self._changed(statement), Event.PASSED: passed(statement)}
         for event, arrays in touched.items():
             sides = {fact.is_target for fact in facts if fact.name in arrays}
             new |= {fact._replace(missed=event) for fact in facts if sides - {fact.is_target}}

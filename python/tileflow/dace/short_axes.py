@@ -15,6 +15,7 @@ from dace import subsets
 from dace.frontend.python import newast
 from dace.frontend.python.newast import ProgramVisitor
 
+from tileflow.dace import syntax
 from tileflow.dace.building import add_view, elementwise
 
 #: By parser, whether each of NumPy's axes of the present target has size 1.
@@ -76,13 +77,6 @@ def mark_updates(program: ast.AST) -> None:
         setattr(value, _UPDATES, True)
 
 
-def items_of(node: ast.expr) -> Sequence[ast.expr]:
-    """What stands between the commas of a subscript. A name has nothing there."""
-    if not isinstance(node, ast.Subscript):
-        return []
-    return node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
-
-
 def _is_slice(item: ast.expr) -> bool:
     return isinstance(item, ast.Slice) or ast.unparse(item).startswith("slice(")
 
@@ -90,7 +84,7 @@ def _is_slice(item: ast.expr) -> bool:
 def _kinds(node: ast.expr, parsed: Any) -> Iterator[str]:
     """What each item is, once `...` is spelled out: "new", "short", "long" or "index"."""
     sizes = parsed.subset.size()
-    items = [":" if _is_slice(item) else ast.unparse(item) for item in items_of(node)]
+    items = [":" if _is_slice(item) else ast.unparse(item) for item in syntax.items_of(node)]
     gap = [*items, "..."].index("...")
     items[gap : gap + 1] = [":"] * (len(sizes) - sum(item not in ("None", "...") for item in items))
     remaining = iter(sizes)

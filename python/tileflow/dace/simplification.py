@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import itertools
+import re
 from collections import Counter
 from collections.abc import Iterator
 from types import SimpleNamespace
@@ -24,6 +25,7 @@ from tileflow.dace.ordering import written
 _promotable_scalars = scalar_to_symbol.find_promotable_scalars
 _can_fuse = StateFusion.can_be_applied
 _can_inline = InlineMultistateSDFG.can_be_applied
+_NARROW_CAST = re.compile(r"\b(uint\d+|int(8|16|32))\(")
 _IDENTITIES = (ast.Is, ast.IsNot)
 _collect_constants = ConstantPropagation._collect_constants_for_region
 
@@ -55,12 +57,16 @@ def _verdict(condition: str) -> Any:
 
 
 def _exact_scalars(sdfg: SDFG, *args: Any, **kwargs: Any) -> set[str]:
-    """What DaCe computes between states is algebra of integers, in which `x == 0.5` is false."""
+    """What DaCe computes between states is algebra of integers, in which `x == 0.5` is false.
+
+    And it folds constants such as `np.int8(100)` as if they had no bounds.
+    """
     found = set(_promotable_scalars(sdfg, *args, **kwargs))
     for state in sdfg.states():
         for tasklet in (node for node in state.nodes() if isinstance(node, Tasklet)):
-            inputs = (sdfg.arrays[e.data.data] for e in state.in_edges(tasklet) if e.data.data)
-            if not all(map(is_exact, inputs)):
+            inputs = [sdfg.arrays[e.data.data] for e in state.in_edges(tasklet) if e.data.data]
+            is_narrow = not inputs and _NARROW_CAST.search(tasklet.code.as_string)
+            if is_narrow or not all(map(is_exact, inputs)):
                 found -= {edge.data.data for edge in state.out_edges(tasklet)}
     return found
 

@@ -17,7 +17,7 @@ import dace
 from dace.frontend.python.parser import DaceProgram
 from packaging.version import Version
 
-from tileflow.dace import parser_faults, versions
+from tileflow.dace import locations, parser_faults, versions
 from tileflow.errors import ArgumentError, CompileError
 from tileflow.mlir.builder import Location
 
@@ -108,6 +108,7 @@ def _parse(
         return parser_faults.avoided(lambda: program.to_sdfg(*args, **kwargs)), location
     except Exception as error:
         name, reason = program.f.__name__, str(error) or type(error).__name__
+        location = getattr(error, locations.OF_ERROR, location)
         raise CompileError(f"{location}: DaCe cannot parse '{name}': {reason}") from error
 
 

@@ -57,7 +57,7 @@ class Statements:
         """Emits statements. Those behind a `break` or `continue` run only if it was not taken."""
         for done, statement in enumerate(statements, 1):
             self._statement(statement)
-            if syntax.may_jump(statement) and statements[done:]:
+            if syntax.jumps(statement) and statements[done:]:
                 self._branch(truth(self._b, self.variables[_RUNS]), statements[done:], [])
                 return
 
@@ -146,7 +146,7 @@ class Statements:
         start, stop, step = ([ZERO] * (len(values) == 1) + values + [ONE])[:3]
         trips = (stop - start).ceil_divide(b, step)
         body = [ast.Assign([ast.Name(name, ast.Store())], ast.Name(_NEXT, ast.Load())), *body]
-        if any(map(syntax.may_jump, body)):
+        if syntax.jumps(*body):
             body = [ast.If(ast.Name(_LOOPS, ast.Load()), list(body), [])]
 
         with self._loop(body, {_NEXT: b.value(types.INDEX)}) as carried:
@@ -162,7 +162,7 @@ class Statements:
 
     def _while(self, test: ast.expr, body: Sequence[ast.stmt]) -> None:
         b = self._b
-        if any(map(syntax.may_jump, body)):
+        if syntax.jumps(*body):
             test = ast.BoolOp(ast.And(), [ast.Name(_LOOPS, ast.Load()), test])
 
         with self._loop(body, {}) as carried:
@@ -191,7 +191,7 @@ class Statements:
         self._adopt(stored)
         outside = self.variables
         start = outside | {_RUNS: True, _LOOPS: True}
-        stored += [_LOOPS] * any(map(syntax.may_jump, body))
+        stored += [_LOOPS] * bool(syntax.jumps(*body))
         carried = {name: dtype_of(start[name]) for name in stored if name in start}
         while True:
             self.variables = {**start, **given} | {n: self._b.value(t) for n, t in carried.items()}

@@ -12,7 +12,7 @@ import sympy
 from dace import data
 from dace.frontend.python.newast import ProgramVisitor
 
-from tileflow.dace import short_axes
+from tileflow.dace import short_axes, syntax
 from tileflow.dace.building import add_scalar
 
 _parse_subscripts = ProgramVisitor._parse_subscript_slice
@@ -53,7 +53,7 @@ def _read_slice(visitor: ProgramVisitor, array: str, node: ast.Subscript, expr: 
     if not expr.arrdims:
         short_axes.keep(visitor, node, expr)
         return _add_read_slice(visitor, array, node, expr)
-    _check_gather(short_axes.items_of(node), expr)
+    _check_gather(syntax.items_of(node), expr)
     # DaCe changes the memlet as it gathers.
     given = copy.deepcopy(expr)
     return short_axes.restore(visitor, node, given, _add_read_slice(visitor, array, node, expr))

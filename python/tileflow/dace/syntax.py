@@ -1,8 +1,9 @@
-"""Questions about the Python code in tasklets, conditions and assignments."""
+"""Reads and builds Python code, such as that of tasklets and conditions."""
 
 from __future__ import annotations
 
 import ast
+import itertools
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
@@ -78,11 +79,66 @@ def always_stored(statements: Sequence[ast.stmt]) -> set[str]:
     return stored
 
 
-def may_jump(statement: ast.stmt) -> bool:
-    """Whether `statement` holds a `break` or `continue` of the loop around it."""
-    if isinstance(statement, ast.If):
-        return any(map(may_jump, statement.body + statement.orelse))
-    return isinstance(statement, ast.Break | ast.Continue)
+def jumps(*body: ast.AST) -> list[ast.AST]:
+    """Each `break` and `continue` that belongs to the loop around these statements."""
+    found: list[ast.AST] = []
+    for node in body:
+        is_loop = isinstance(node, ast.For | ast.While)
+        found += jumps(*getattr(node, "orelse", []) if is_loop else ast.iter_child_nodes(node))
+        found += [node] * isinstance(node, ast.Break | ast.Continue)
+    return found
+
+
+def items_of(node: ast.expr) -> Sequence[ast.expr]:
+    """What stands between the commas of a subscript. A name has nothing there."""
+    if not isinstance(node, ast.Subscript):
+        return []
+    return node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
+
+
+def is_program_call(node: ast.AST) -> bool:
+    """DaCe puts the object of a called program in the place of its name."""
+    return isinstance(node, ast.Call) and isinstance(node.func, ast.Constant)
+
+
+def load(name: str) -> ast.Name:
+    """A read of a variable."""
+    return ast.Name(name, ast.Load())
+
+
+def assign(name: str, value: ast.expr, where: ast.AST) -> ast.stmt:
+    """An assignment to a variable, in the line of `where`."""
+    statement = ast.copy_location(ast.Assign([ast.Name(name, ast.Store())], value), where)
+    return ast.fix_missing_locations(statement)
+
+
+def rename(statements: Sequence[ast.AST], old: str, new: str) -> None:
+    """Changes the trees in place."""
+    for node in itertools.chain(*map(ast.walk, statements)):
+        if isinstance(node, ast.Name) and node.id == old:
+            node.id = new
+
+
+class Transformer(ast.NodeTransformer):
+    """Rewrites the statements of a function that DaCe's parser is to read."""
+
+    def __init__(self, function: ast.FunctionDef) -> None:
+        self._function = function
+        self._taken = set(names(function))
+        self._taken |= {node.arg for node in ast.walk(function) if isinstance(node, ast.arg)}
+
+    def _new_name(self, stem: str) -> str:
+        name = next(n for k in itertools.count(1) if (n := f"{stem}_{k}") not in self._taken)
+        self._taken.add(name)
+        return name
+
+    def visit_With(self, node: ast.With) -> ast.stmt:
+        """An explicit tasklet is not for the parser."""
+        return node
+
+    def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.stmt:
+        """Nor is one that is written as a function."""
+        return node
 
 
 def _unique(items: Iterable[str]) -> list[str]:

@@ -175,6 +175,86 @@ def unrolls_with_else(A: Matrix):
         A *= 2
 
 
+def divides_sizes(A: Matrix):
+    for i in range(M):
+        if i < M // 2:
+            A[i] += (i - 4) // 3
+
+
+def combines_the_bits_of_counters(A: Matrix):
+    for i in range(M):
+        for j in range(N):
+            if i & 1:
+                A[i, j >> 1] += (i & j) + (i | N) + (i ^ j) + (1 << j)
+
+
+def wraps_typed_constants(A: Matrix):
+    with_bounds = np.uint32(2166136261)
+    A[0, 0] = with_bounds * np.uint32(16777619)
+    A[0, 1] = np.int8(100) + np.int8(100)
+
+
+def writes_to_the_transpose_of_a_vector(A: Matrix, t: Indices):
+    t.T[0] = 100
+
+
+def chooses_without_reading_the_other(A: Matrix, t: Indices):
+    for i in dace.map[0:M]:
+        A[i, 0] = (t[i - 1] if i > 0 else 0) + (t[i + 1] if i < M - 1 else 0.5)
+        A[i, 1] += 1 if t[i] > 1 else 2.5 if t[i] > 0 else A[i, 2]
+    return A[0, 0] if N > 20 else A[0, 1]
+
+
+def reads_counters_after_their_loops(A: Matrix):
+    for i in range(M):
+        for j in range(i + 1):
+            A[i, j] += 1
+        A[i, 8] = j
+    A[0, 0] = i
+    for i in range(M - 1, 0, -2):
+        A[i, 1] = 0
+    A[i, 2] = 50
+    for i in dace.map[0:M]:
+        A[i, 3] = i
+
+
+def reads_an_unrolled_variable_later(A: Matrix):
+    weight = 10.0
+    for weight in WEIGHTS:
+        A += weight
+    return weight
+
+
+def evaluates_the_items_first(A: Matrix):
+    a, b = 1.0, 2.0
+    for item in (a, b):
+        b += item
+        A[0] += item
+    for k in (1, 2):
+        for item in (A[3, 0], A[3, k]):
+            A[3] += item
+        for row in (A[4], A[k]):
+            A[5] += row
+
+
+@dace.program
+def step(B: Matrix):
+    B[0, 0] += 1
+    return B[0, 0]
+
+
+def skips_calls(A: Matrix):
+    if A[0, 1] > 100 and step(A) > 0:
+        A[1] = 0
+    if N > 0 or step(A) > 0:
+        A[2] = 0
+    i = 0
+    while i < 3 and step(A) < 100:
+        i += 1
+    A[3, 0] = step(A) if A[0, 1] > 100 else 2.0
+
+
+@pytest.mark.filterwarnings("ignore:overflow encountered")
 @pytest.mark.parametrize("function", cases(globals()))
 def test_means_what_python_means(function, target):
     check(function, target)
@@ -211,6 +291,21 @@ def writes_to_a_real_part(Z: dace.complex128[N]):
     Z.real[:] = 0
 
 
+def may_skip_a_write(B: Matrix):
+    B[1, 0] = B[0, 1] > 100 and step(B) > 0
+
+
+def repeats_a_write(B: Matrix):
+    if 0 < step(B) < 5:
+        B[1] = 0
+
+
+def matches(B: Matrix):
+    match N:
+        case 100:
+            B[0] = 1
+
+
 @pytest.mark.parametrize(
     ("function", "reason"),
     [
@@ -218,8 +313,17 @@ def writes_to_a_real_part(Z: dace.complex128[N]):
         (rebinds_an_unrolled_variable, "is unrolled"),
         (writes_to_a_transpose, "writes to `T`"),
         (writes_to_a_real_part, "writes to `real`"),
+        (may_skip_a_write, "more often than Python"),
+        (repeats_a_write, "more often than Python"),
+        (matches, "`match` in line"),
     ],
 )
 def test_what_would_mean_something_else_is_refused(function, reason):
     with pytest.raises(tileflow.CompileError, match=reason):
         tileflow.compile(dace.program(function), "cpu")
+
+
+def test_a_refusal_has_the_line_of_the_statement():
+    line = writes_to_a_transpose.__code__.co_firstlineno + 1
+    with pytest.raises(tileflow.CompileError, match=rf"meaning\.py:{line}: "):
+        tileflow.compile(dace.program(writes_to_a_transpose), "cpu")

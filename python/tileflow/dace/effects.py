@@ -1,0 +1,76 @@
+"""Refuses writes that DaCe would lose, and writes that it would make although Python does not."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from dace import data
+from dace.frontend.python.newast import ProgramVisitor
+from dace.sdfg.nodes import AccessNode
+
+from tileflow.dace import sharing
+
+_COPIED_VIEWS = ("T", "flip", "imag", "real", "rot90", "transpose")
+_IS_WRITTEN, _IS_EXTRA = "tileflow_written_view", "tileflow_is_extra"
+
+
+def mark(function: ast.AST) -> None:
+    """Notes the views that are written, and the calls that Python may skip."""
+    for node in ast.walk(function):
+        for target in sharing.written(node) if isinstance(node, ast.stmt) else ():
+            _mark_written(target)
+        match node:
+            case ast.BoolOp(_, [_, *optional]):
+                mark_extra(*optional)
+            case ast.IfExp(_, first, second):
+                mark_extra(first, second)
+
+
+def mark_extra(*expressions: ast.expr) -> None:
+    """Notes that DaCe may evaluate these more often than Python does."""
+    for expression in expressions:
+        for node in ast.walk(expression):
+            if isinstance(node, ast.Call):
+                setattr(node, _IS_EXTRA, True)
+
+
+def _mark_written(target: ast.expr) -> None:
+    match target:
+        case ast.Attribute(_, name) | ast.Call(ast.Attribute(_, name)) if name in _COPIED_VIEWS:
+            setattr(target, _IS_WRITTEN, name)
+    match target:
+        case ast.Subscript(base) | ast.Attribute(base) | ast.Call(ast.Attribute(base)):
+            _mark_written(base)
+
+
+def checked(visitor: ProgramVisitor, node: ast.AST, parse: Callable[[], Any]) -> Any:
+    """What `parse` makes of a node, unless that has the wrong effect."""
+    view, is_extra = getattr(node, _IS_WRITTEN, None), hasattr(node, _IS_EXTRA)
+    if not view and not is_extra:
+        return parse()
+    arrays, writes = set(visitor.sdfg.arrays), set(_writes(visitor))
+    result = parse()
+
+    def is_new(name: str) -> bool:
+        array = visitor.sdfg.arrays.get(name)
+        return name not in arrays and array and array.transient and not isinstance(array, data.View)
+
+    if view and any(map(is_new, result if isinstance(result, list) else [result])):
+        raise ValueError(
+            f"this writes to `{view}` of an array, which is a copy here; write to the array itself"
+        )
+    if is_extra and not all(is_new(write.data) for write in set(_writes(visitor)) - writes):
+        raise ValueError(
+            "this call writes an array, and would be made more often than Python makes it; "
+            "give it a statement of its own"
+        )
+    return result
+
+
+def _writes(visitor: ProgramVisitor) -> Iterator[AccessNode]:
+    for state in visitor.cfg_target.all_states():
+        for edge in state.edges():
+            if isinstance(edge.dst, AccessNode) and edge.dst_conn != "views":
+                yield edge.dst

@@ -1,0 +1,157 @@
+"""DaCe evaluates every part of an expression, so those that Python may skip get a branch."""
+
+from __future__ import annotations
+
+import ast
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+from dace.frontend.python import astutils
+
+from tileflow.dace import effects, syntax
+from tileflow.dace.syntax import assign, load
+
+
+class Branches(syntax.Transformer):
+    """Writes out the tests of `if` and `while`, and `x if c else y`, as statements."""
+
+    def visit_Compare(self, node: ast.Compare) -> ast.expr:
+        """DaCe refuses `a < x < b`, and `x in (a, b)`."""
+        self.generic_visit(node)
+        match node.ops, node.comparators:
+            case [ast.In() | ast.NotIn()], [ast.Tuple(items) | ast.List(items)] if items:
+                return ast.copy_location(_membership(node, items), node)
+        operands = itertools.pairwise([node.left, *node.comparators])
+        parts: list[ast.expr] = [
+            ast.copy_location(
+                ast.Compare(left if left is node.left else _again(left), [test], [right]), node
+            )
+            for test, (left, right) in zip(node.ops, operands, strict=True)
+        ]
+        return node if len(parts) == 1 else ast.copy_location(ast.BoolOp(ast.And(), parts), node)
+
+    def visit_If(self, node: ast.If) -> list[ast.stmt]:
+        """The test goes before the statement."""
+        self.generic_visit(node)
+        if not _guards_a_read(node.test):
+            return [node]
+        steps = self._evaluate(node.test, name := self._new_name("condition"))
+        node.test = load(name)
+        return [*steps, node]
+
+    def visit_While(self, node: ast.While) -> ast.stmt:
+        """The test goes into the body."""
+        self.generic_visit(node)
+        if _guards_a_read(node.test):
+            steps = self._evaluate(node.test, name := self._new_name("condition"))
+            leave = ast.If(ast.UnaryOp(ast.Not(), load(name)), [ast.Break()], [])
+            node.test, node.body = ast.Constant(True), [*steps, leave, *node.body]
+        return node
+
+    def _evaluate(self, test: ast.expr, name: str) -> list[ast.stmt]:
+        """DaCe reads `A[i]` in `i < N and A[i] > 0` whatever `i` is, so each part gets a branch."""
+        if isinstance(test, ast.UnaryOp) and _guards_a_read(test):
+            negation = assign(name, ast.UnaryOp(ast.Not(), load(name)), test)
+            return [*self._evaluate(test.operand, name), negation]
+        if not isinstance(test, ast.BoolOp):
+            if_true: Any = ast.If(test, [assign(name, ast.Constant(True), test)], [])
+            return [assign(name, ast.Constant(False), test), ast.copy_location(if_true, test)]
+        steps = self._evaluate(test.values[0], name)
+        for part in test.values[1:]:
+            undecided: ast.expr = load(name)
+            if isinstance(test.op, ast.Or):
+                undecided = ast.UnaryOp(ast.Not(), undecided)
+            steps.append(ast.copy_location(ast.If(undecided, self._evaluate(part, name), []), part))
+        return steps
+
+    def visit_Assign(self, node: ast.Assign | ast.AugAssign | ast.Return) -> list[ast.stmt]:
+        """DaCe refuses `x if c else y`."""
+        # A part that went before the statement would change its order with a call.
+        calls = any(map(syntax.is_program_call, ast.walk(node)))
+        for choice in _eager(node.value) if node.value else ():
+            if isinstance(choice, ast.IfExp) and (choice is node.value or not calls):
+                name = self._new_name("choice")
+                arms = ([assign(name, arm, arm)] for arm in (choice.body, choice.orelse))
+                branch = ast.copy_location(ast.If(choice.test, *arms), choice)
+                _Replacer(choice, load(name)).visit(node)
+                return [*self.visit_If(branch), *self.visit_Assign(node)]
+        self.generic_visit(node)
+        return [node]
+
+    def visit_AugAssign(self, node: ast.AugAssign) -> list[ast.stmt]:
+        """As for an assignment."""
+        return self.visit_Assign(node)
+
+    def visit_Return(self, node: ast.Return) -> list[ast.stmt]:
+        """As for an assignment."""
+        return self.visit_Assign(node)
+
+
+class _Replacer(ast.NodeTransformer):
+    def __init__(self, old: ast.expr, new: ast.expr) -> None:
+        self._old, self._new = old, ast.copy_location(new, old)
+
+    def visit(self, node: ast.AST) -> ast.AST:
+        return self._new if node is self._old else self.generic_visit(node)
+
+
+def _eager(node: ast.AST) -> list[ast.AST]:
+    """An expression, and the parts of it that Python always evaluates."""
+    match node:
+        case ast.IfExp() | ast.Lambda():
+            return [node]
+        case ast.BoolOp(_, [first, *_]):
+            return [node, *_eager(first)]
+    return [node, *itertools.chain(*map(_eager, ast.iter_child_nodes(node)))]
+
+
+def _again(expression: ast.expr) -> ast.expr:
+    duplicate: ast.expr = astutils.copy_tree(expression)
+    effects.mark_extra(duplicate)
+    return duplicate
+
+
+def _membership(test: ast.Compare, items: Sequence[ast.expr]) -> ast.expr:
+    is_in = isinstance(test.ops[0], ast.In)
+    join, equals = (ast.Or(), ast.Eq()) if is_in else (ast.And(), ast.NotEq())
+    lefts = [test.left, *(_again(test.left) for _ in items[1:])]
+    parts: list[ast.expr] = [
+        ast.Compare(left, [equals], [item]) for left, item in zip(lefts, items, strict=True)
+    ]
+    return ast.BoolOp(join, parts) if parts[1:] else parts[0]
+
+
+def _guards_a_read(test: ast.expr) -> bool:
+    """Whether a part of `and` or `or` has a subscript that an earlier one may keep in range.
+
+    That one then tests a term of the subscript, or no element at all, as `N > 1` does. A call of a
+    program may read or write anything.
+    """
+    if isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
+        return _guards_a_read(test.operand)
+    if not isinstance(test, ast.BoolOp):
+        return False
+    if any(syntax.is_program_call(node) for part in test.values[1:] for node in ast.walk(part)):
+        return True
+    tested: set[str] = set()
+    tests_a_size = False
+    for part in test.values:
+        reads = any(isinstance(node, ast.Subscript) for node in ast.walk(part))
+        if _guards_a_read(part) or tested & _subscript_terms(part) or (tests_a_size and reads):
+            return True
+        tests_a_size |= not reads
+        tested |= _terms(part)
+    return False
+
+
+def _terms(node: ast.AST) -> set[str]:
+    """The text of each variable and element that an expression computes with."""
+    if isinstance(node, ast.Name | ast.Subscript):
+        return {ast.unparse(node)}
+    return {term for part in ast.iter_child_nodes(node) for term in _terms(part)}
+
+
+def _subscript_terms(node: ast.AST) -> set[str]:
+    subscripts = (part for part in ast.walk(node) if isinstance(part, ast.Subscript))
+    return {term for subscript in subscripts for term in _terms(subscript.slice)}
