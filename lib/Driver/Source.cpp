@@ -79,6 +79,9 @@ llvm::Expected<StringRef> tileflow::admitSource(StringRef contents,
                                    Twine(kMaxSourceMebibytes) + " MiB");
   if (isBytecode(llvm::MemoryBufferRef(contents, name)))
     return contents;
+  if (contents.contains('\0'))
+    return llvm::createStringError(
+        name + " is compressed, or is not UTF-8 text; save it as plain UTF-8");
   contents.consume_front("\xEF\xBB\xBF");
   if (llvm::Error error = checkText(contents, name))
     return error;

@@ -35,6 +35,17 @@ static constexpr StringLiteral kChips[] = {"sm_80",   "sm_86",  "sm_89",
                                            "sm_90",   "sm_90a", "sm_100",
                                            "sm_100a", "sm_120"};
 
+static LogicalResult createScratchFile(Location loc, SmallString<128> &path) {
+  std::error_code error = fs::createTemporaryFile("tileflow", "tmp", path);
+  if (!error)
+    return success();
+  SmallString<128> folder;
+  llvm::sys::path::system_temp_directory(/*erasedOnReboot=*/true, folder);
+  return emitError(loc, "cannot create a temporary file in '")
+         << folder << "': " << error.message()
+         << "; set TMPDIR to a folder that can be written";
+}
+
 /// Finds a file of the CUDA toolkit; empty if there is none.
 static std::string findTool(StringRef given, StringRef variable,
                             StringRef inToolkit) {
@@ -159,10 +170,8 @@ struct EmitCubins : tileflow::impl::EmitCubinsPassBase<EmitCubins> {
     llvm::FileRemover removers[3];
     for (auto [path, remover] :
          llvm::zip(std::array{&source, &cubin, &log}, removers)) {
-      if (std::error_code error =
-              fs::createTemporaryFile("tileflow", "tmp", *path))
-        return emitError(loc, "cannot create a temporary file: ")
-               << error.message();
+      if (failed(createScratchFile(loc, *path)))
+        return failure();
       remover.setFile(*path);
     }
     if (std::error_code error = writeFile(source, ptx))
@@ -220,6 +229,13 @@ struct EmitCubins : tileflow::impl::EmitCubinsPassBase<EmitCubins> {
     }
     initializeBackEnds();
     auto modules = llvm::to_vector(getOperation().getOps<gpu::GPUModuleOp>());
+    if (assemble && !modules.empty()) {
+      // Otherwise each thread would report a folder that cannot be used.
+      SmallString<128> probe;
+      if (failed(createScratchFile(modules.front().getLoc(), probe)))
+        return signalPassFailure();
+      llvm::FileRemover remover(probe);
+    }
     SmallVector<Attribute> objects(modules.size());
     SmallVector<std::string> reports(modules.size());
     if (failed(failableParallelForEachN(

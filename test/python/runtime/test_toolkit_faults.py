@@ -48,6 +48,13 @@ def test_ptxas_is_broken(build, cache, monkeypatch, text, mode, message):
     assert build("reverse", "cuda").kernels
 
 
+def test_the_folder_of_temporary_files_is_missing(cache, monkeypatch):
+    monkeypatch.setenv("TMPDIR", "absent")
+    with pytest.raises(tileflow.CompileError, match=r"file in 'absent': .* TMPDIR") as raised:
+        tileflow.compile(Path(__file__).parents[1] / "stored/Inputs/tour/df.mlir", "cuda")
+    assert str(raised.value).count("error:") == 1
+
+
 def compile_on_a_growing_disk(path):
     """With room for the PTX but not the cubin, ptxas writes a part and reports success."""
     source = compiler.Source(Path(path).read_bytes(), path)
