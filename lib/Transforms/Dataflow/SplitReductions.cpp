@@ -120,6 +120,10 @@ void ReductionSplitter::createFinalKernel() {
   reduceFromPartials(getOutermostMaps(final).front(), parts, partials,
                      final.getIndices());
   nameVariant(final, kernel, "final", "the reduction was spread over blocks");
+  // Only a kernel of one index has lanes to spare for the parts. One thread
+  // would be slow to add up hundreds of them, and would round more.
+  if (gpu && final.getRank() > 1)
+    linearize(final);
   chooseWidths(final, Memory::Strided, gpu);
 }
 

@@ -24,6 +24,8 @@ static constexpr int64_t kShortRowBytes = 256;
 static constexpr int64_t kLightWork = 100;
 /// The rows that a warp takes at once if they all read the same elements.
 static constexpr int64_t kRowsPerLoad = 4;
+/// The range of a transposition's tile along the index that it writes.
+static constexpr int64_t kLeastSide = 32, kLargestSide = 128;
 /// The largest tile of a transposition. Beyond it, compiling takes minutes.
 static constexpr int64_t kMaxTransposed = 4096;
 /// The elements of the contiguous index that one CPU block loops over.
@@ -173,8 +175,7 @@ static bool namesBlocks(df::MapOp kernel) {
          });
 }
 
-/// Makes one index count all the points of a kernel, in row-major order.
-static void linearize(df::MapOp kernel) {
+void tileflow::linearize(df::MapOp kernel) {
   Location loc = kernel.getLoc();
   OpBuilder host(kernel), builder = OpBuilder::atBlockBegin(kernel.getBody());
   unsigned rank = kernel.getRank();
@@ -232,7 +233,7 @@ static void chooseForGpu(df::MapOp kernel, Memory memory) {
   if (transposes) {
     // Writes that end inside a line cost most, so their side is the long one.
     int64_t side = fitWidth(profile.contiguous[0],
-                            std::clamp<int64_t>(16 * unroll, 32, 128));
+                            std::clamp(16 * unroll, kLeastSide, kLargestSide));
     fitWidth(profile.contiguous[1],
              std::min(chooseWidth(tile::kWarpSize), kMaxTransposed / side));
     return;

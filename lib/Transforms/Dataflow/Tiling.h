@@ -17,6 +17,9 @@ inline constexpr int64_t kSharedColumns = 256;
 /// Marks a kernel that runs only where variants with wide accesses could not.
 inline constexpr StringLiteral kUnalignedAttr = "df.unaligned";
 
+/// Makes one index count all the points of a kernel, in row-major order.
+void linearize(df::MapOp kernel);
+
 /// Sets the widths of a kernel and of the maps in it.
 void chooseWidths(df::MapOp kernel, Memory memory, bool gpu);
 

@@ -70,6 +70,16 @@ def test_element_types(function, dtype, calls, m, k, n, target):
     assert library_calls(target, function) == calls
 
 
+def test_the_parts_of_a_long_inner_axis_are_not_added_one_by_one(target):
+    random = np.random.default_rng(0)
+    a, b = random.random((2, 40_000), np.float32), random.random((40_000, 12), np.float32)
+    *_, memory = copies(target, a, b)
+    memory.call(compiled(target, product_f32))
+    error = np.abs(memory.results[0] / (a.astype(np.float64) @ b) - 1)
+    # A CPU has few parts, which are long.
+    assert error.mean() < np.finfo(np.float32).eps * (2 if target == "cpu" else 1)
+
+
 @sizes
 def test_16_bit_floats_are_summed_in_float32(m, k, n, target):
     a, b = (array / 16 for array in whole((m, k), (k, n), dtype=np.float16))
