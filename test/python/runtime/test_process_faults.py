@@ -171,9 +171,10 @@ def interrupt_a_time_loop_on_a_gpu():
 
     # Given widths rule out a resident kernel, which nothing cuts short.
     program, a = tileflow.compile(count, "cuda", widths=1024), cupy.zeros(1 << 16, "f4")
+    replays = 3 if os.environ.get("TILEFLOW_TEST_SMALL") else 1000
     for _ in range(2):
-        enough = sum(launch_counts()) + 1000
-        signal_when(lambda enough=enough: sum(launch_counts()) >= enough, signal.SIGINT)
+        enough = launch_counts().replayed + replays
+        signal_when(lambda enough=enough: launch_counts().replayed >= enough, signal.SIGINT)
         check_interruption(program, a, steps_exceed=3)
 
 
