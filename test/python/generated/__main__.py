@@ -19,7 +19,7 @@ from pathlib import Path
 from hypothesis.configuration import set_hypothesis_home_dir
 
 from generated.search import Tally, search
-from generated.strategies import FAMILIES
+from generated.strategies import ALL_FAMILIES, DACE_FAMILIES
 from generated.worker import Worker
 from tileflow.options import TARGETS
 
@@ -33,11 +33,16 @@ def _parse_options() -> argparse.Namespace:
     add("--count", type=int, default=1000, help="the number of different programs")
     add("--seed", type=int, default=0, help="that of the first program")
     add("--target", choices=[*TARGETS, "numpy"], default="cpu")
-    add("--family", choices=FAMILIES, nargs="+", default=list(FAMILIES))
+    add("--family", choices=ALL_FAMILIES, nargs="+", default=list(ALL_FAMILIES))
     add("--front-end", choices=_FRONT_ENDS, nargs="+", default=list(_FRONT_ENDS))
     add("--shrink", type=float, default=120, metavar="SECONDS", help="the limit for each failure")
     add("--output", type=Path, default=Path(__file__).parent, help="the folder for the tests")
-    return parser.parse_args()
+    options = parser.parse_args()
+    if "dace" not in options.front_end:
+        options.family = [name for name in options.family if name not in DACE_FAMILIES]
+        if not options.family:
+            parser.error("these families need the front end 'dace'")
+    return options
 
 
 def _explore(options: argparse.Namespace, worker: Worker, tally: Tally, found: list[Path]) -> None:
@@ -45,8 +50,9 @@ def _explore(options: argparse.Namespace, worker: Worker, tally: Tally, found: l
         if len(tally.programs) >= options.count:
             return
         choose = random.Random(seed).choices
-        [family] = choose(options.family, [FAMILIES[name][1] for name in options.family])
+        [family] = choose(options.family, [ALL_FAMILIES[name][1] for name in options.family])
         [front_end] = choose(options.front_end, [_FRONT_ENDS[name] for name in options.front_end])
+        front_end = "dace" if family in DACE_FAMILIES else front_end
         if finding := search(worker.judge, family, front_end, seed, tally, options.shrink):
             found.append(options.output / f"test_{family}_{options.target}_{seed}.py")
             found[-1].write_text(finding.as_test())

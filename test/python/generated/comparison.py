@@ -155,7 +155,8 @@ def _compare(who: str, program: Program, found: HostCopy, wanted: HostCopy) -> N
     """Whole allocations are compared, so a write beside an array shows too."""
     names = [parameter.name for parameter in program.parameters if parameter.shape]
     for name, ours, theirs in zip(names, found.allocations(), wanted.allocations(), strict=True):
-        if (wrong := np.flatnonzero(ours != theirs)).size:
+        both_nan = (ours != ours) & (theirs != theirs)
+        if (wrong := np.flatnonzero((ours != theirs) & ~both_nan)).size:
             first = wrong[:8]
             raise _DifferenceError(
                 f"{who} differs",

@@ -3,7 +3,8 @@
 import contextlib
 import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from hypothesis import strategies as st
@@ -18,7 +19,7 @@ def plus(text: str, number: int) -> str:
 
 @dataclass(frozen=True)
 class Axis:
-    """`scale * size + pad` elements. A size is a symbol or a literal."""
+    """`scale * size + pad` elements. A size is a symbol or a literal, or a formula of them."""
 
     size: str
     pad: int = 0
@@ -103,6 +104,12 @@ class Draft:
                 return
             yield turn
 
+    def fill(self, form: str, **makers: Callable[[], str]) -> str:
+        """Makes each field that a form has, once. The maker `x_y` serves `{x}` and `{y}`."""
+        by_field = {field: make for key, make in makers.items() for field in key.split("_")}
+        fields = dict.fromkeys(re.findall(r"{(\w+)}", form))
+        return form.format_map({field: by_field[field]() for field in fields})
+
     def name(self, stem: str) -> str:
         return f"{stem}{next(self._numbers)}"
 
@@ -152,7 +159,7 @@ class Draft:
         """Estimates the statements that Python runs, and the elements that they touch."""
 
         def value(size: str) -> int:
-            return max(int(sizes.get(size, size)), 1)
+            return max(eval(size, dict.fromkeys(self.sizes, 1) | dict(sizes)), 1)
 
         whole = [((), [axis.size for axis in p.axes]) for p in self._parameters]
         statements = elements = 0.0

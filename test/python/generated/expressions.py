@@ -16,8 +16,13 @@ def type_name(dtype: str) -> str:
     return {"bfloat16": "bfloat16", "bool": "np.bool_"}.get(dtype, f"np.{dtype}")
 
 
-def number(dtype: str, value: int) -> str:
+def number(dtype: str, value: float) -> str:
     return f"{type_name(dtype)}({value})"
+
+
+def real_type(d: Draft) -> str:
+    """A type that has both arithmetic and an order."""
+    return d.pick([dtype for dtype in d.dtypes if kind_of(dtype) in "iuf"] or ["int32"])
 
 
 def constant(d: Draft, dtype: str) -> str:

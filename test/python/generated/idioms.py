@@ -4,7 +4,9 @@ Statements drawn at random would seldom add up to one.
 """
 
 import contextlib
+from collections.abc import Callable
 
+from generated import conditions, loops
 from generated import expressions as e
 from generated import statements as s
 from generated.draft import Axis, Counter, Draft, Extent, Variable, plus
@@ -272,3 +274,14 @@ def rows(d: Draft) -> None:
         text = d.name("t")
         d.line(f"{text} = {matrix} {minus} {name}{'[:, None]' * axis}")
     d.line(f"{e.place(d, shape, dtype)} = {text}")
+
+
+def few(d: Draft, statement: Callable[[Draft], None]) -> None:
+    """One or two statements of a kind, which DaCe may treat otherwise in a block."""
+    with _maybe(d, 3, d.pick([s.time_loop, s.branch, s.loop])):
+        for _ in d.repeats(1, 2):
+            statement(d)
+
+
+def control_flow(d: Draft) -> None:
+    loops.loop(d, lambda: conditions.store(d) if d.one_in(2) else s.statement(d, 2))

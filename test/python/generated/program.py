@@ -25,7 +25,10 @@ def kind_of(name: str) -> str:
 
 @dataclass(frozen=True)
 class Parameter:
-    """An array, or without a shape a scalar. One like `to_N_3` holds indices into `N` elements."""
+    """An array, or without a shape a scalar.
+
+    One like `to_N_3` holds indices into `N` elements, and one like `halves3` halves and NaN.
+    """
 
     name: str
     dtype: str
@@ -84,6 +87,8 @@ def _argument(parameter: Parameter, case: Case) -> np.ndarray | np.generic:
     if indexed := re.fullmatch(r"to_(\w+)_\d+", parameter.name):
         bound = eval(indexed[1], dict(case.sizes))
         values = random.integers(-bound, max(bound, 1), shape)
+    elif parameter.name.startswith("halves"):
+        values = random.choice([0.5, 0.5, np.nan, 0, 1, -0.5, 1.5, -2], shape)
     else:
         values = _values(random, parameter.dtype, shape)
     values = np.asarray(values).astype(numpy_type(parameter.dtype))

@@ -26,6 +26,7 @@ _LIMITS = {
     np.dtype(np.float64): 2**30,
     np.dtype(np.complex128): 2**30,
 }
+_TOTALS = {"sum", "prod", "cumsum", "accumulate", "dot", "matmul", "einsum"}
 
 
 class InexactError(Exception):
@@ -35,18 +36,34 @@ class InexactError(Exception):
 def _watch(value: Any) -> Any:
     if limit := _LIMITS.get(getattr(value, "dtype", None)):
         largest = abs(value).max(initial=0) if value.ndim else abs(value)
-        if not float(largest) < limit:
+        if float(largest) >= limit:
             raise InexactError
     return value
 
 
-def _watch_sum(total: Callable[..., Any], *operands: np.ndarray, **options: Any) -> Any:
-    """No order of the terms gives more than the sum of their magnitudes."""
-    if limit := _LIMITS.get(operands[0].dtype):
-        worst = total(*(abs(x).astype(np.float64) for x in operands), **options)
-        if np.max(worst, initial=0) >= limit * (1 if operands[0].itemsize == 2 else 32):
+def _magnitudes(operand: Any) -> Any:
+    """In units of the smallest step, which is 1 or a half."""
+    if not isinstance(operand, np.ndarray):
+        return operand
+    magnitudes = abs(operand.astype(np.complex128))
+    return magnitudes * (2 if operand.dtype.kind == "f" and (magnitudes % 1).any() else 1)
+
+
+def _watch_sum(total: Callable[..., Any], *operands: Any, **options: Any) -> Any:
+    """No order of the terms gives more than the sum, or the product, of their magnitudes."""
+    result = total(*operands, **options)
+    if total.__name__ in ("cumsum", "accumulate") and not result.size:
+        raise IndexError  # DaCe reads the first element.
+    if limit := _LIMITS.get(result.dtype):
+        terms = [*map(_magnitudes, operands)]
+        if total is np.prod:
+            terms[0] = np.maximum(terms[0], 1)
+        elif total == np.subtract.accumulate:
+            total = np.add.accumulate
+        worst = total(*terms, **{key: x for key, x in options.items() if key != "dtype"})
+        if np.max(worst, initial=0) >= limit * (1 if result.itemsize == 2 else 32):
             raise InexactError
-    return _watch(total(*operands, **options))
+    return _watch(result)
 
 
 def _require(array: np.ndarray, axis: int, length: int) -> np.ndarray:
@@ -54,6 +71,11 @@ def _require(array: np.ndarray, axis: int, length: int) -> np.ndarray:
     if array.shape[axis] < length:
         raise IndexError
     return array
+
+
+def _last(*values: Any) -> Any:
+    """TileFlow may read what `and`, `or` or a chain of comparisons skips, so it must be there."""
+    return values[-1]
 
 
 def _call(name: str, *arguments: ast.expr, keywords: list[ast.keyword] | None = None) -> ast.Call:
@@ -72,9 +94,27 @@ class _Watcher(ast.NodeTransformer):
 
     def visit_Call(self, node: ast.Call) -> ast.expr:
         self.generic_visit(node)
-        if ast.unparse(node.func) == "np.sum":
+        if getattr(node.func, "attr", None) in _TOTALS:
+            if not ast.unparse(node.func).startswith("np."):
+                node.args.insert(0, node.func.value)
+                node.func.value = ast.Name("np", ast.Load())
             return _call("watch_sum", node.func, *node.args, keywords=node.keywords)
         return _call("watch", node)
+
+    def visit_BoolOp(self, node: ast.BoolOp) -> ast.expr:
+        self.generic_visit(node)
+        return _call("last", *node.values, node)
+
+    def visit_Compare(self, node: ast.Compare) -> ast.expr:
+        self.generic_visit(node)
+        return _call("last", *node.comparators, node) if len(node.ops) > 1 else node
+
+    def visit_While(self, node: ast.While) -> ast.stmt:
+        """TileFlow too skips the reads that follow the test of a count."""
+        self.generic_visit(node)
+        if isinstance(node.test, ast.Call) and isinstance(node.test.args[-1], ast.BoolOp):
+            node.test = node.test.args[-1]
+        return node
 
     def visit_Subscript(self, node: ast.Subscript) -> ast.expr:
         if ast.unparse(node.value) == "dace.map":
@@ -118,6 +158,7 @@ def function(program: Program, case: Case) -> Callable[..., None]:
         "dace": dace,
         "bfloat16": ml_dtypes.bfloat16,
         "copy": copy.copy,
+        "last": _last,
         **case.sizes,
     }
     names |= {"watch": _watch, "watch_sum": _watch_sum, "require": _require, "matmul": np.matmul}

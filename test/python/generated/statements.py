@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Iterator
 
+from generated import conditions, functions, loops, subscripts
 from generated import expressions as e
 from generated.draft import Axis, Counter, Draft, Extent, Variable, plus
 from generated.program import kind_of
@@ -12,7 +13,8 @@ _UPDATES = {"b": "|&^", "i": "++-*^|&", "u": "++-*^|&", "f": "++-", "c": "++-"}
 
 def value(d: Draft, shape: e.Shape, dtype: str, depth: int = 2) -> str:
     """An expression to store. In a loop it may feed itself, and so must not grow."""
-    text = e.expression(d, shape, dtype, depth)
+    is_call = d.for_dace and not d.focus and d.one_in(4)
+    text = functions.value(d, shape, dtype) if is_call else e.expression(d, shape, dtype, depth)
     is_narrow = dtype.endswith("16")
     return e.bounded(d, text, dtype) if (d.counters or is_narrow) and not d.one_in(8) else text
 
@@ -168,7 +170,9 @@ def while_loop(d: Draft) -> Iterator[None]:
 
 @contextlib.contextmanager
 def branch(d: Draft) -> Iterator[None]:
-    if d.counters and d.one_in(2):
+    if d.for_dace and d.one_in(2):
+        test = conditions.draw(d)
+    elif d.counters and d.one_in(2):
         left = d.pick(d.counters[::-1]).name
         rights = ["2", f"{d.pick(d.sizes)} - 2", *(c.name for c in d.counters if c.name != left)]
         test = f"{left} {d.pick(['<', '>', '==', '!=', '>='])} {d.pick(rights)}"
@@ -201,9 +205,18 @@ def statement(d: Draft, depth: int) -> None:
         time_loop: 2 * (nests and not along),
         while_loop: 1 * nests,
     }
+    if d.for_dace:
+        weights |= {
+            functions.store: 3 * (along < 2),
+            subscripts.statement: 2 * (along < 2),
+            conditions.store: 1,
+            loops.loop: 3 * (nests and along < 3),
+        }
     kind = d.weighted(weights)
     if kind is carried_scalar:
         carried_scalar(d, depth)
+    elif kind is loops.loop:
+        loops.loop(d, lambda: body(d, depth - 1, 1))
     elif kind in (loop, branch, time_loop, while_loop):
         with kind(d):
             body(d, depth - 1, 2)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from hypothesis import strategies as st
 from programs.samples import LAYOUTS
 
-from generated import idioms, statements
+from generated import functions, idioms, statements, subscripts
 from generated.draft import Draft
 from generated.program import MIXED, SYMBOLS, Case, Program
 
@@ -25,6 +25,13 @@ FAMILIES = {
     "conflicts": (idioms.conflicts, 2),
     "rows": (idioms.rows, 1),
 }
+#: The families that `lowering` cannot take. Through DaCe, the others have some of their forms too.
+DACE_FAMILIES = {
+    "functions": (lambda d: idioms.few(d, functions.store), 2),
+    "control_flow": (idioms.control_flow, 1),
+    "subscripts": (lambda d: idioms.few(d, subscripts.statement), 1),
+}
+ALL_FAMILIES = FAMILIES | DACE_FAMILIES
 
 _DTYPES = {
     "int64": 3,
@@ -67,7 +74,7 @@ def trials(draw: st.DrawFn, family: str, front_end: str) -> Trial:
         d.scalars.append(d.parameter("x", d.dtypes[0]))
     if d.one_in(6):
         statements.statement(d, 2)
-    FAMILIES[family][0](d)
+    ALL_FAMILIES[family][0](d)
     if d.one_in(4):
         statements.statement(d, 2)
     source, widths = d.source(), d.weighted(_WIDTHS)

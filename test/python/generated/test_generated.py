@@ -8,7 +8,7 @@ import pytest
 from generated import comparison, front_ends
 from generated.program import Case, Program
 from generated.search import Tally, search
-from generated.strategies import FAMILIES
+from generated.strategies import DACE_FAMILIES, FAMILIES
 from tileflow.compiler import Source
 
 
@@ -37,6 +37,12 @@ def test_through_dace(target):
     _assert_agreement(target, [("slices", "dace", 0), ("recurrence", "dace", 0)])
 
 
+@pytest.mark.parametrize("family", DACE_FAMILIES)
+def test_a_family_that_only_dace_takes(family):
+    # These forms try the front end, which is the same for each target.
+    _assert_agreement("cpu", [(family, "dace", seed) for seed in range(2)])
+
+
 _SQUARES = """
 def generated(a: dace.float32[N]):
     for i in range(1, N):
@@ -49,6 +55,18 @@ def test_a_case_that_could_round_is_left_out(size, outcome):
     verdict = comparison.judge("cpu", Program(_SQUARES, "statements"), [Case({"N": size})])
     assert not verdict.failure
     assert verdict.counts[outcome] == 1
+
+
+def test_halves_count_twice_toward_rounding():
+    source = """
+    def generated(a: dace.float16[N], b: dace.float16[2]):
+        b[0] = (a * np.float16({})).sum()
+    """
+    for factor, outcome in ("1", "compared"), ("0.5", "compared"), ("1.5", "inexact"):
+        verdict = comparison.judge(
+            "cpu", Program(source.format(factor), "dace"), [Case({"N": 450})]
+        )
+        assert verdict.counts[outcome] == 1, verdict
 
 
 def test_a_row_is_read_before_a_column_of_its_array_is_written(target):
