@@ -165,7 +165,7 @@ class Variables:
         held = descriptor.dtype
         if op == "/" and _rank(dtype) < _RANKS["f"] and _rank(held) < _RANKS["f"]:
             self._types[site] = dace.float64
-        elif _needs(visitor, value, dtype, held):
+        elif _needs(visitor, value, dtype, held) or (not op and _overflows(result, held)):
             held = self._types.get(site, held)
             self._types[site] = dace.dtype_to_typeclass(
                 numpy.promote_types(held.type, dtype.type).type
@@ -248,6 +248,13 @@ def _needs(
     arrays = (_variable(visitor, n) or descriptor_of(visitor, n) for n in _computed_with(value))
     types = [array.dtype for array in arrays if isinstance(array, data.Array)]
     return dtype.bytes > held.bytes and dtype in types
+
+
+def _overflows(result: object, held: dace.typeclass) -> bool:
+    if not isinstance(result, int | numpy.integer) or _rank(held) != _RANKS["i"]:
+        return False
+    limits = numpy.iinfo(held.type)
+    return not limits.min <= result <= limits.max
 
 
 def _computed_with(node: ast.AST) -> list[str]:

@@ -15,7 +15,7 @@ from dace.frontend.python import astutils
 from dace.frontend.python.newast import ProgramVisitor
 from dace.frontend.python.preprocessing import ConditionalCodeResolver
 
-from tileflow.dace import assignments, sharing
+from tileflow.dace import assignments, python_numbers, sharing
 from tileflow.dace.building import add_scalar, descriptor_of, is_exact
 from tileflow.dace.numpy_calls import Site, listed
 from tileflow.dace.numpy_ufuncs import where
@@ -28,7 +28,6 @@ _visit_binary = ProgramVisitor.visit_BinOp
 _visit_unary = ProgramVisitor.visit_UnaryOp
 _IS_TEST = "tileflow_is_test"
 _ARITHMETIC = (ast.BinOp, ast.operator, ast.UnaryOp, ast.USub, ast.Name, ast.Load, ast.Constant)
-_BITWISE = (ast.BitAnd, ast.BitOr, ast.BitXor, ast.LShift, ast.RShift)
 _RELATIONS = {ast.Eq: "==", ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="}
 
 
@@ -153,7 +152,7 @@ def _is_truth(site: Site, value: Any) -> bool:
 
 def _binary(visitor: ProgramVisitor, node: ast.BinOp) -> Any:
     """SymPy has no `i & 1` or `1 << i`, so a tasklet computes those."""
-    if not isinstance(node.op, _BITWISE):
+    if not isinstance(node.op, python_numbers.BITWISE):
         return _visit_binary(visitor, node)
     values = [visitor.visit(node.left), visitor.visit(node.right)]
     if not any(descriptor_of(visitor, name) for value in values for name in listed(value)):

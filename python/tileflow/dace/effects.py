@@ -16,33 +16,40 @@ _COPIED_VIEWS = ("T", "flip", "imag", "real", "rot90", "transpose")
 _IS_WRITTEN, _IS_EXTRA = "tileflow_written_view", "tileflow_is_extra"
 
 
-def mark(function: ast.AST) -> None:
-    """Notes the views that are written, and the calls that Python may skip."""
+def mark_written(function: ast.AST) -> None:
+    """Notes the views that are written."""
     for node in ast.walk(function):
         for target in sharing.written(node) if isinstance(node, ast.stmt) else ():
-            _mark_written(target)
+            _mark_views(target)
+
+
+def mark_optional(function: ast.AST) -> None:
+    """Notes the calls that Python may skip."""
+    for node in ast.walk(function):
         match node:
-            case ast.BoolOp(_, [_, *optional]):
-                mark_extra(*optional)
+            case ast.BoolOp(join, values):
+                goes_on = isinstance(join, ast.And)
+                sure = [isinstance(v, ast.Constant) and bool(v.value) == goes_on for v in values]
+                mark_extra(*values[[*sure, False].index(False) + 1 :])
             case ast.IfExp(_, first, second):
                 mark_extra(first, second)
 
 
 def mark_extra(*expressions: ast.expr) -> None:
-    """Notes that DaCe may evaluate these more often than Python does."""
+    """Notes that DaCe may not evaluate these when Python does."""
     for expression in expressions:
         for node in ast.walk(expression):
             if isinstance(node, ast.Call):
                 setattr(node, _IS_EXTRA, True)
 
 
-def _mark_written(target: ast.expr) -> None:
+def _mark_views(target: ast.expr) -> None:
     match target:
         case ast.Attribute(_, name) | ast.Call(ast.Attribute(_, name)) if name in _COPIED_VIEWS:
             setattr(target, _IS_WRITTEN, name)
     match target:
         case ast.Subscript(base) | ast.Attribute(base) | ast.Call(ast.Attribute(base)):
-            _mark_written(base)
+            _mark_views(base)
 
 
 def checked(visitor: ProgramVisitor, node: ast.AST, parse: Callable[[], Any]) -> Any:
@@ -63,7 +70,7 @@ def checked(visitor: ProgramVisitor, node: ast.AST, parse: Callable[[], Any]) ->
         )
     if is_extra and not all(is_new(write.data) for write in set(_writes(visitor)) - writes):
         raise ValueError(
-            "this call writes an array, and would be made more often than Python makes it; "
+            "this call writes an array, and might not be made just when Python makes it; "
             "give it a statement of its own"
         )
     return result

@@ -5,12 +5,17 @@ from __future__ import annotations
 import ast
 import itertools
 from collections.abc import Sequence
+from functools import reduce
 from typing import Any
 
 from dace.frontend.python import astutils
 
-from tileflow.dace import effects, syntax
+from tileflow.dace import effects, sharing, syntax
 from tileflow.dace.syntax import assign, load
+
+_SIMPLE = (ast.Assign, ast.AnnAssign, ast.AugAssign, ast.Expr, ast.Return)
+#: Each doubles the code of its statement.
+_MAX_CHOICES = 6
 
 
 class Branches(syntax.Transformer):
@@ -65,39 +70,56 @@ class Branches(syntax.Transformer):
             steps.append(ast.copy_location(ast.If(undecided, self._evaluate(part, name), []), part))
         return steps
 
-    def visit_Assign(self, node: ast.Assign | ast.AugAssign | ast.Return) -> list[ast.stmt]:
-        """DaCe refuses `x if c else y`."""
-        # A part that went before the statement would change its order with a call.
-        calls = any(map(syntax.is_program_call, ast.walk(node)))
-        for choice in _eager(node.value) if node.value else ():
-            if isinstance(choice, ast.IfExp) and (choice is node.value or not calls):
-                name = self._new_name("choice")
-                arms = ([assign(name, arm, arm)] for arm in (choice.body, choice.orelse))
-                branch = ast.copy_location(ast.If(choice.test, *arms), choice)
-                _Replacer(choice, load(name)).visit(node)
-                return [*self.visit_If(branch), *self.visit_Assign(node)]
-        self.generic_visit(node)
-        return [node]
-
-    def visit_AugAssign(self, node: ast.AugAssign) -> list[ast.stmt]:
-        """As for an assignment."""
-        return self.visit_Assign(node)
-
-    def visit_Return(self, node: ast.Return) -> list[ast.stmt]:
-        """As for an assignment."""
-        return self.visit_Assign(node)
+    def visit(self, node: ast.AST) -> Any:
+        """DaCe refuses `x if c else y`, or in a subscript decides it before it knows `c`."""
+        if not (choices := _choices(node)):
+            return super().visit(node)
+        if len(choices) > _MAX_CHOICES:
+            raise ValueError(
+                f"line {choices[0].lineno} has {len(choices)} of `x if c else y`, but may have "
+                f"{_MAX_CHOICES}; give some of them to variables"
+            )
+        # The test goes before the statement, and so before the calls beside it.
+        choice, calls = choices[0], (part for part in _eager(node) if isinstance(part, ast.Call))
+        effects.mark_extra(*(call for call in calls if choice not in ast.walk(call)))
+        arms = ([_with_part(node, choice, arm)] for arm in (choice.body, choice.orelse))
+        return self.visit_If(ast.copy_location(ast.If(choice.test, *arms), node))
 
 
-class _Replacer(ast.NodeTransformer):
-    def __init__(self, old: ast.expr, new: ast.expr) -> None:
-        self._old, self._new = old, ast.copy_location(new, old)
+def _choices(statement: ast.AST) -> list[ast.IfExp]:
+    if not isinstance(statement, _SIMPLE):
+        return []
+    parts = _eager(statement)
+    choices = [part for part in parts if isinstance(part, ast.IfExp)]
+    if not any(isinstance(target, ast.Name) for target, _ in sharing.assigned(statement)):
+        return choices
+    # A name cannot be bound to two views, so those that DaCe gets right are left to it.
+    indices = [n for p in parts if isinstance(p, ast.Subscript) for n in ast.walk(p.slice)]
+    return [choice for choice in choices if choice not in indices or not is_symbolic(choice)]
 
-    def visit(self, node: ast.AST) -> ast.AST:
-        return self._new if node is self._old else self.generic_visit(node)
+
+def is_symbolic(choice: ast.IfExp) -> bool:
+    """Whether DaCe keeps a choice in a subscript open. To it, `i == 0` is false and `i` true."""
+    match choice.test:
+        case ast.Compare(_, [ast.Lt() | ast.LtE() | ast.Gt() | ast.GtE()]):
+            return not syntax.contains(choice, ast.Subscript, ast.Call)
+    return False
+
+
+def _with_part(statement: ast.AST, old: ast.expr, new: ast.expr) -> Any:
+    """A copy of a statement. Each arm thus keeps its type, and a literal stays one."""
+    duplicate = astutils.copy_tree(statement)
+    twins = dict(zip(ast.walk(duplicate), ast.walk(statement), strict=True))
+
+    class Replacer(ast.NodeTransformer):
+        def visit(self, node: ast.AST) -> Any:
+            return astutils.copy_tree(new) if twins[node] is old else self.generic_visit(node)
+
+    return Replacer().visit(duplicate)
 
 
 def _eager(node: ast.AST) -> list[ast.AST]:
-    """An expression, and the parts of it that Python always evaluates."""
+    """A node, and the parts of it that Python always evaluates."""
     match node:
         case ast.IfExp() | ast.Lambda():
             return [node]
@@ -119,6 +141,9 @@ def _membership(test: ast.Compare, items: Sequence[ast.expr]) -> ast.expr:
     parts: list[ast.expr] = [
         ast.Compare(left, [equals], [item]) for left, item in zip(lefts, items, strict=True)
     ]
+    # Python evaluates all the items.
+    if any(syntax.is_program_call(node) for item in items for node in ast.walk(item)):
+        return reduce(lambda x, y: ast.BinOp(x, ast.BitOr() if is_in else ast.BitAnd(), y), parts)
     return ast.BoolOp(join, parts) if parts[1:] else parts[0]
 
 

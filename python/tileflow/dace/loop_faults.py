@@ -69,9 +69,11 @@ def _name_items(loop: ast.For) -> list[ast.stmt]:
     """Gives a variable to each item that the body may change, as Python evaluates them first."""
     if not isinstance(loop.iter, ast.Tuple | ast.List):
         return []
-    inner = [n for part in loop.body for n in ast.walk(part) if isinstance(n, ast.stmt)]
+    nodes = [node for statement in loop.body for node in ast.walk(statement)]
+    inner = [node for node in nodes if isinstance(node, ast.stmt)]
     stored = set(syntax.stored_names(*loop.body))
     changed = stored.union(*map(sharing.changed, inner), *map(sharing.passed, inner))
+    changed.update(syntax.names(*filter(syntax.is_program_call, nodes)))
     named = []
     for position, item in enumerate(loop.iter.elts):
         calls = any(map(syntax.is_program_call, ast.walk(item)))

@@ -133,7 +133,7 @@ def _parse_program(visitor: ProgramVisitor, program: ast.AST, *args: Any, **kwar
         given = {**visitor.scope_arrays, **visitor.sdfg.arrays}
         rewrites.rewrite(program, {n for n, d in given.items() if isinstance(d, data.Scalar)})
         assignments.mark(program, visitor.filename, given)
-        effects.mark(program)
+        effects.mark_optional(program)
         short_axes.mark_updates(program)
         conditions.mark_tests(program)
         # DaCe makes a float64 of `eps = 1e-5` or `math.sqrt(N)`, so such operands get a mark.

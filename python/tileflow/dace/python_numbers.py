@@ -9,8 +9,11 @@ from typing import Any
 
 from dace import symbolic
 
+from tileflow.dace import sharing, syntax
+
 _MARK = "is_python_number"
 _ARITHMETIC = (ast.Add, ast.Sub, ast.Mult, ast.Div, ast.FloorDiv, ast.Mod, ast.Pow)
+BITWISE = (ast.BitAnd, ast.BitOr, ast.BitXor, ast.LShift, ast.RShift)
 
 
 def is_marked(node: ast.AST) -> bool:
@@ -29,6 +32,7 @@ def mark_operands(function: ast.FunctionDef, outer: Mapping[str, Any]) -> None:
     names = {name for name in others if name not in local and _is_number(outer.get(name))}
 
     assignments = [node for node in nodes if isinstance(node, ast.Assign)]
+    names |= _copies_of_counters(function, assignments)
     for assignment in sorted(assignments, key=lambda node: getattr(node, "lineno", 0)):
         match assignment.targets:
             case [ast.Name(name)] if others[name] == 1 and _gives_number(assignment.value, names):
@@ -38,9 +42,20 @@ def mark_operands(function: ast.FunctionDef, outer: Mapping[str, Any]) -> None:
             setattr(operand, _MARK, True)
 
 
+def _copies_of_counters(function: ast.FunctionDef, assignments: list[ast.Assign]) -> set[str]:
+    """The variables that are given nothing but the variable of a loop."""
+    counters, stores = syntax.counters(function).values(), sharing.names(function, ast.Store)
+    copies = Counter(
+        ast.unparse(node.targets[0])
+        for node in assignments
+        if isinstance(node.value, ast.Name) and node.value.id in counters
+    )
+    return {name for name, count in copies.items() if count == stores.count(name)}
+
+
 def _operands(node: ast.AST) -> Iterator[ast.expr]:
     match node:
-        case ast.BinOp(left, operator, right) if isinstance(operator, _ARITHMETIC):
+        case ast.BinOp(left, operator, right) if isinstance(operator, _ARITHMETIC + BITWISE):
             yield from (left, right)
         case ast.Compare(left, _, others):
             yield from (left, *others)

@@ -7,14 +7,15 @@ import itertools
 from collections.abc import Sequence
 from typing import NoReturn
 
-from tileflow.dace import laziness, liveness, sharing, syntax
+from tileflow.dace import effects, laziness, loop_variables, sharing, syntax
 from tileflow.dace.syntax import Transformer, assign, load, rename
 
 
 def rewrite(function: ast.FunctionDef, scalars: set[str]) -> None:
     """Changes the function in place. `scalars` are the parameters that are no arrays."""
+    effects.mark_written(function)
     _ElseRemover(function).generic_visit(function)
-    _CounterKeeper(function).generic_visit(function)
+    loop_variables.separate(function)
     ast.fix_missing_locations(function)
     rewriter = _Rewriter(function)
     bindings = {p.arg: _bindings(function, p.arg, p.arg in scalars) for p in function.args.args}
@@ -105,30 +106,6 @@ class _ElseRemover(Transformer):
         return [assign(flag, ast.Constant(False), node), node] if flag else [node]
 
 
-class _CounterKeeper(Transformer):
-    """DaCe's counter ends beyond its range, so a variable that is read later gets a copy."""
-
-    def __init__(self, function: ast.FunctionDef) -> None:
-        super().__init__(function)
-        self._kept = {
-            node: counter
-            for node in ast.walk(function)
-            if isinstance(node, ast.For) and (counter := _counter(node))
-            if liveness.is_read_after(function, node, counter)
-        }
-
-    def visit_For(self, node: ast.For) -> ast.stmt:
-        self.generic_visit(node)
-        # A name cannot be both a variable and the counter of another loop.
-        for name in sorted(set(sharing.names(node.target, ast.Store)) & {*self._kept.values()}):
-            is_assigned = node in self._kept and name in syntax.stored_names(*node.body)
-            own = self._new_name(name)
-            rename([node.target] if is_assigned else [node.target, *node.body], name, own)
-            if node in self._kept:
-                node.body.insert(0, assign(name, load(own), node))
-        return node
-
-
 class _IndexKeeper(Transformer):
     """DaCe's view `row = A[k]` moves along when `k` changes, so it gets a copy of `k`."""
 
@@ -149,13 +126,6 @@ class _IndexKeeper(Transformer):
             rename([node.value], index, name := self._new_name(index))
             copies.append(assign(name, load(index), node))
         return [*copies, node]
-
-
-def _counter(loop: ast.For) -> str | None:
-    match loop:
-        case ast.For(ast.Name(counter), ast.Call(ast.Name("range"))):
-            return counter
-    return None
 
 
 def _bindings(function: ast.FunctionDef, name: str, is_scalar: bool) -> list[ast.AST]:
@@ -190,9 +160,9 @@ def _assigns(node: ast.AST, name: str) -> bool:
 
 
 def _cuts(node: ast.expr) -> bool:
-    """Whether a chain of subscripts keeps only a part of some axis."""
+    """Whether a chain of subscripts keeps only a part of some axis, or starts at `np.flip(A)`."""
     if not isinstance(node, ast.Subscript):
-        return False
+        return isinstance(node, ast.Call) and ast.unparse(node.func).startswith("numpy.")
     parts = (item for item in syntax.items_of(node) if isinstance(item, ast.Slice))
     return any(part.lower or part.upper or part.step for part in parts) or _cuts(node.value)
 

@@ -12,7 +12,7 @@ import sympy
 from dace import data
 from dace.frontend.python.newast import ProgramVisitor
 
-from tileflow.dace import short_axes, syntax
+from tileflow.dace import laziness, short_axes, syntax
 from tileflow.dace.building import add_scalar
 
 _parse_subscripts = ProgramVisitor._parse_subscript_slice
@@ -27,6 +27,9 @@ def replacements() -> Iterator[tuple[object, str, object]]:
 
 def _subscript(visitor: ProgramVisitor, node: ast.AST, multidim: bool = False) -> Any:
     """DaCe takes the results of the call in `A[np.arange(N), i]` for a list of indices."""
+    parts = ast.walk(node) if isinstance(node, ast.AST) else ()
+    if any(isinstance(part, ast.IfExp) and not laziness.is_symbolic(part) for part in parts):
+        raise ValueError("give the `x if c else y` in this subscript to a variable first")
     parsed = _parse_subscripts(visitor, node, multidim)
     match node, parsed:
         case ast.Name() | ast.Call() | ast.BinOp(), str(name) | [str(name)]:

@@ -96,6 +96,16 @@ def items_of(node: ast.expr) -> Sequence[ast.expr]:
     return node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
 
 
+def counters(function: ast.AST) -> dict[ast.For, str]:
+    """Each loop over a `range`, with its variable."""
+    found = {}
+    for node in ast.walk(function):
+        match node:
+            case ast.For(ast.Name(name), ast.Call(ast.Name("range"))):
+                found[node] = name
+    return found
+
+
 def is_program_call(node: ast.AST) -> bool:
     """DaCe puts the object of a called program in the place of its name."""
     return isinstance(node, ast.Call) and isinstance(node.func, ast.Constant)

@@ -218,6 +218,28 @@ def reads_counters_after_their_loops(A: Matrix):
         A[i, 3] = i
 
 
+def reuses_names(A: Matrix, t: Indices):
+    for k in range(3):
+        A[k] += 1
+    for i in range(M):
+        k = t[i] > 0
+        A[i, 0] = ~k
+    total = 0
+    for i in dace.map[0:M]:
+        total = 2 * A[i, 1]
+        total += 1
+        A[i, 2] = total
+
+
+def chooses_subscripts_and_types(A: Matrix, t: Indices):
+    for i in range(M):
+        A[0 if i == 0 else -1, 0] += t[i]
+        either = np.uint8(t[0]) if t[i] > 0 else -1
+        A[i, 1] = either
+    row = A[2 if N > 4 else 3]
+    row[:] = A[4] if t[0] > 0 else -A[5]
+
+
 def reads_an_unrolled_variable_later(A: Matrix):
     weight = 10.0
     for weight in WEIGHTS:
@@ -287,6 +309,20 @@ def writes_to_a_transpose(B: Matrix):
     B.T[1, 0] = 9
 
 
+def writes_to_a_part_of_a_transpose(B: Matrix):
+    B.T[1:][0] = 9
+
+
+def writes_to_a_flip(B: Matrix):
+    np.flip(B)[0] = 9
+
+
+def chooses_a_subscript_in_a_test(B: Matrix):
+    for i in range(M):
+        if B[0 if i == 0 else 1, 0] > 0:
+            B[i, 1] = 0
+
+
 def writes_to_a_real_part(Z: dace.complex128[N]):
     Z.real[:] = 0
 
@@ -312,9 +348,12 @@ def matches(B: Matrix):
         (leaves_an_unrolled_loop, "is unrolled"),
         (rebinds_an_unrolled_variable, "is unrolled"),
         (writes_to_a_transpose, "writes to `T`"),
+        (writes_to_a_part_of_a_transpose, "writes to `T`"),
+        (writes_to_a_flip, "writes to `flip`"),
+        (chooses_a_subscript_in_a_test, "to a variable first"),
         (writes_to_a_real_part, "writes to `real`"),
-        (may_skip_a_write, "more often than Python"),
-        (repeats_a_write, "more often than Python"),
+        (may_skip_a_write, "just when Python"),
+        (repeats_a_write, "just when Python"),
         (matches, "`match` in line"),
     ],
 )
@@ -327,3 +366,27 @@ def test_a_refusal_has_the_line_of_the_statement():
     line = writes_to_a_transpose.__code__.co_firstlineno + 1
     with pytest.raises(tileflow.CompileError, match=rf"meaning\.py:{line}: "):
         tileflow.compile(dace.program(writes_to_a_transpose), "cpu")
+
+
+def test_numbers_from_counters_and_choices_take_the_type_of_an_array():
+    @dace.program
+    def scales(x: dace.float32[N]):
+        for turn in range(3):
+            x[turn] += 1
+        return x * turn / (N >> 1) * (2.0 if N > 2 else 0.5)
+
+    result = tileflow.compile(scales, "cpu")(np.ones(4, np.float32))
+    assert (result.dtype, result.tolist()) == (np.float32, [4, 4, 4, 2])
+
+
+def test_reusing_the_name_of_a_counter_leaves_its_loop_parallel():
+    @dace.program
+    def picks(A: Matrix, t: Indices):
+        for i in range(M):
+            for j in range(N):
+                A[i, j] += 1
+        for i in range(M):
+            j = i if t[i] > 0 else 0
+            A[i, 0] = j
+
+    assert "in order" not in tileflow.compile(picks, "sim").explain()
