@@ -72,6 +72,7 @@ _SIGNED = {
     "divf": operator.truediv,
     "remf": math.fmod,
     "floor": math.floor,
+    "ceil": math.ceil,
     "absf": abs,
     "copysign": math.copysign,
     "select": lambda test, a, b: a if test else b,
