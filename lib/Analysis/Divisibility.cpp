@@ -18,7 +18,8 @@ static int64_t getPromise(Value value, StringRef name) {
             dyn_cast<tile::KernelOp>(argument.getOwner()->getParentOp()))
       if (auto promise = kernel.getArgAttrOfType<IntegerAttr>(
               argument.getArgNumber(), name))
-        return std::gcd(promise.getValue().getSExtValue(), kMaxDivisor);
+        return llvm::MinAlign(promise.getValue().sextOrTrunc(64).getZExtValue(),
+                              kMaxDivisor);
   return 1;
 }
 

@@ -13,6 +13,21 @@ static constexpr size_t kMaxSourceMebibytes = 256;
 /// affine expression.
 static constexpr int64_t kMaxDepth = 512;
 
+/// Drops the spaces and comments at the start of `rest`, and then `token`.
+static bool take(StringRef &rest, StringRef token) {
+  while ((rest = rest.ltrim()).starts_with("//"))
+    rest = rest.drop_until([](char c) { return c == '\n'; });
+  return rest.consume_front(token);
+}
+
+/// Whether a dense array of `index` starts at `at`.
+/// Upstream's parser asks for the width of its elements, and crashes.
+static bool startsIndexArray(StringRef text, size_t at) {
+  StringRef rest = text.substr(at);
+  return rest.consume_front("array") && !text.take_front(at).ends_with(".") &&
+         take(rest, "<") && take(rest, "index");
+}
+
 /// Whether the axes of a linalg.broadcast, reduce or transpose start at `at`,
 /// and are malformed. Upstream's parser reports that, and then crashes.
 static bool startsBadAxes(StringRef text, size_t at) {
@@ -21,19 +36,14 @@ static bool startsBadAxes(StringRef text, size_t at) {
         rest.consume_front("permutation")) ||
       !text.take_front(at).rtrim().ends_with(")"))
     return false;
-  auto take = [&](StringRef token) {
-    while ((rest = rest.ltrim()).starts_with("//"))
-      rest = rest.drop_until([](char c) { return c == '\n'; });
-    return rest.consume_front(token);
-  };
-  if (!take("=") || !take("["))
+  if (!take(rest, "=") || !take(rest, "["))
     return true;
-  if (take("]"))
+  if (take(rest, "]"))
     return false;
   int64_t axis = 0;
-  while (take("") && !rest.consumeInteger(10, axis))
-    if (!take(","))
-      return !take("]");
+  while (take(rest, "") && !rest.consumeInteger(10, axis))
+    if (!take(rest, ","))
+      return !take(rest, "]");
   return true;
 }
 
@@ -56,6 +66,9 @@ static llvm::Error checkText(StringRef text, StringRef name) {
       ++at;
     } else if (startsBadAxes(text, at)) {
       return refuse(at, "expected a list of axes, such as '= [0, 1]'");
+    } else if (startsIndexArray(text, at)) {
+      return refuse(at, "expected an array of a type with a width, such as "
+                        "'array<i64: 0, 1>'");
     } else {
       open += StringRef("([{<").contains(text[at]);
       open -= open && StringRef(")]}>").contains(text[at]);

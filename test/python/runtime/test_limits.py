@@ -110,3 +110,9 @@ func.func @turn(%a: memref<2x2xf32>, %b: memref<2x2xf32>) {
     build(text.replace("AXES", "[ 1 , // columns\n 0]"))
     with pytest.raises(tileflow.CompileError, match=r"deep.mlir:3: expected a list of axes"):
         build(text.replace("AXES", axes))
+
+
+@pytest.mark.parametrize("elements", ["index: 1", " // of\n index"])
+def test_a_dense_array_needs_a_type_with_a_width(elements):
+    with pytest.raises(tileflow.CompileError, match=r"deep.mlir:1: expected an array of a type"):
+        build(f"module attributes {{a.b = array<{elements}>}} {{}}")
