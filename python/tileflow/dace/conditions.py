@@ -141,7 +141,8 @@ def _logical(visitor: ProgramVisitor, node: ast.BoolOp) -> Any:
 def _as_truth(value: Any) -> Any:
     """DaCe joins expressions of symbols bit by bit, and refuses one that SymPy has decided."""
     truth = sympy.Ne(value, 0) if isinstance(value, sympy.Expr) else value
-    return bool(truth) if isinstance(truth, sympy.logic.boolalg.BooleanAtom) else truth
+    is_decided = isinstance(truth, sympy.logic.boolalg.BooleanAtom | int | float)
+    return bool(truth) if is_decided else truth
 
 
 def _is_truth(site: Site, value: Any) -> bool:

@@ -14,6 +14,7 @@ from dace.frontend.python.newast import ProgramVisitor
 
 from tileflow.dace.building import Shape, add_scalar, elementwise
 from tileflow.dace.numpy_calls import Correction, Site, corrects
+from tileflow.dace.promotion import TOTALS
 from tileflow.mlir.types import BFLOAT16
 
 _REAL = {dace.complex64: dace.float32, dace.complex128: dace.float64}
@@ -100,8 +101,7 @@ def _extreme(function: str, over: _Reduction, initial: Any = None, *, keepdims: 
 
 
 def _sum(over: _Reduction, dtype: Any = None, *, keepdims: Any = False) -> str:
-    if dtype is None and over.dtype in (dace.bool, dace.bool_):
-        dtype = dace.int64
+    dtype = dtype or TOTALS.get(Site(over.visitor).kind(over.array))
     return _plain("sum", over.converted(dtype), keepdims=keepdims)
 
 

@@ -7,14 +7,14 @@ from typing import Any
 
 import dace
 import numpy
-from dace import data
+from dace import data, subsets
 from dace.frontend.common.op_repository import Replacements
 from dace.frontend.python.newast import ProgramVisitor
 from dace.frontend.python.replacements.utils import simple_call
-from dace.sdfg import nodes
+from dace.sdfg import nodes, propagation
 
 from tileflow.dace.numpy_calls import ENTRIES, Correction, Site, corrects
-from tileflow.dace.promotion import FLOATS
+from tileflow.dace.promotion import FLOATS, TOTALS
 from tileflow.mlir.reductions import is_commutative
 
 
@@ -30,14 +30,14 @@ def _apply(site: Site, name: str, *args: Any, **options: Any) -> Any:
     return site.ufunc(name, *operands, **options | {"dtype": dtype.type})
 
 
-def _terms(site: Site, name: str, array: Any, dtype: Any) -> Any:
-    """DaCe reduces and accumulates in the type of the array."""
-    kind = site.kind(array) if site.array(array) else None
+def _terms(site: Site, name: str, array: Any, options: dict[str, Any]) -> Any:
+    """DaCe reduces and accumulates in the type of the array. This takes `dtype` from `options`."""
+    dtype, kind = options.pop("dtype", None), site.kind(array) if site.array(array) else None
     if dtype is None and kind:
         if name.startswith("logical_"):
             dtype = dace.bool_
-        elif name in ("add", "multiply") and kind == "b":
-            dtype = dace.int64
+        elif name in ("add", "multiply") and (kind == "b" or not options.get("out")):
+            dtype = TOTALS.get(kind)
         elif name in ("divide", "true_divide") and kind in "biu":
             dtype = dace.float64
     return site.converted(array, dtype) if dtype else array
@@ -53,7 +53,7 @@ def _reduce(site: Site, name: str, array: Any, *args: Any, **options: Any) -> An
     options = _named(site, args, options)
     if options.pop("where", True) is not True:
         raise ValueError("a reduction does not take `where`; reduce the result of np.where")
-    array = _terms(site, name, array, options.pop("dtype", None))
+    array = _terms(site, name, array, options)
     result = site.ufunc(name, array, method="reduce", **options)
     # DaCe takes 0 for no initial value.
     if options.get("initial") == 0 and name != "add":
@@ -63,13 +63,17 @@ def _reduce(site: Site, name: str, array: Any, *args: Any, **options: Any) -> An
 
 def _accumulate(site: Site, name: str, array: Any, *args: Any, **options: Any) -> Any:
     options = _named(site, args, options)
-    array = _terms(site, name, array, options.pop("dtype", None))
+    array = _terms(site, name, array, options)
     # DaCe gives the result the strides of the array.
     if (given := site.array(array)) and (isinstance(given, data.View) or not given.transient):
         array = site.copy(array)
     result = site.ufunc(name, array, method="accumulate", **options)
-    # And it passes the new term as the first operand.
     for node, state in site.visitor.last_block.all_nodes_recursive():
+        # It puts a vector in a map without an index, which is invalid.
+        if isinstance(node, nodes.MapEntry) and not node.map.params:
+            node.map.params, node.map.range = ["__once"], subsets.Range([(0, 0, 1)])
+            propagation.propagate_memlets_state(state.sdfg, state)
+        # And it passes the new term as the first operand.
         if isinstance(node, nodes.Tasklet) and not is_commutative(name):
             first, second = state.in_edges(node)
             first.dst_conn, second.dst_conn = second.dst_conn, first.dst_conn
@@ -98,8 +102,6 @@ def _prod(site: Site, a: str, axis: Any = None, dtype: Any = None, **options: An
 def _cumsum(site: Site, a: str, axis: Any = None, dtype: Any = None) -> Any:
     if axis is None:
         a, axis = site.reshaped(a, [math.prod(site.shape(a))]), 0
-    if dtype is None and site.kind(a) in "iu":
-        dtype = dace.uint64 if site.kind(a) == "u" else dace.int64
     return _accumulate(site, "add", a, axis=axis, dtype=dtype)
 
 
@@ -139,7 +141,8 @@ def _abs(site: Site, x: Any) -> Any:
 
 @corrects("sum")
 def _sum(site: Site, array: str) -> Any:
-    return site.original("sum", _terms(site, "add", array, None))
+    is_mask = site.array(array) and site.kind(array) == "b"
+    return site.original("sum", site.converted(array, dace.int64) if is_mask else array)
 
 
 def _of_math(function: str) -> None:

@@ -22,6 +22,8 @@ _visit = ProgramVisitor.visit
 _python_numbers: WeakValueDictionary[int, data.Data] = WeakValueDictionary()
 
 FLOATS = (dace.float16, dace.bfloat16, dace.float32, dace.float64)
+#: For each kind of exact type, the type of its sums and products.
+TOTALS = {"b": dace.int64, "i": dace.int64, "u": dace.uint64}
 _COMPARISONS = ("Eq", "NotEq", "Lt", "LtE", "Gt", "GtE")
 _ARITHMETIC = ("Add", "Mul", "Pow", "Abs", "Min", "Max", "Mod", "PyMod", "int_floor", "int_ceil")
 

@@ -218,6 +218,19 @@ def reads_counters_after_their_loops(A: Matrix):
         A[i, 3] = i
 
 
+def totals_narrow_integers(A: Matrix):
+    narrow = (A + 100).astype(np.uint8)
+    A[0, 0] = np.sum(narrow)
+    A[0, 1] = np.prod(narrow[0, :3].astype(np.int8))
+    A[1] = np.add.accumulate(narrow[1])
+
+
+def scans_in_a_loop(A: Matrix):
+    for i in range(M):
+        if i % 2 and 8 % 3:
+            A[i] = np.cumsum(A[i])
+
+
 def reuses_names(A: Matrix, t: Indices):
     for k in range(3):
         A[k] += 1
