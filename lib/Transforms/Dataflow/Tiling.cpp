@@ -32,6 +32,8 @@ static constexpr int64_t kMaxTransposed = 4096;
 static constexpr int64_t kCpuStretch = 4096;
 /// A CPU unrolls its tile, so larger ones only take longer to compile.
 static constexpr int64_t kMaxCpuTile = 512;
+/// The most work in a CPU tile. LLVM takes minutes for a few times as much.
+static constexpr int64_t kMaxCpuWork = 24 * kMaxCpuTile;
 
 static int64_t getWidth(BlockArgument index) {
   return (*getOwner(index).getWidths())[index.getArgNumber()];
@@ -326,11 +328,15 @@ static void assignWithin(df::MapOp map, SmallVector<BlockArgument> indices,
 void tileflow::assignWidths(df::MapOp kernel, ArrayRef<int64_t> widths,
                             bool gpu) {
   SmallVector<int64_t> fitted(widths);
-  while (!gpu && computeProduct(fitted) > kMaxCpuTile)
+  int64_t most = std::clamp<int64_t>(
+      llvm::bit_floor<uint64_t>(kMaxCpuWork /
+                                std::max<int64_t>(Profile(kernel).work, 1)),
+      tile::kWarpSize, kMaxCpuTile);
+  while (!gpu && computeProduct(fitted) > most)
     *llvm::max_element(fitted) /= 2;
   if (ArrayRef(fitted) != widths)
     remarkMissed(kernel, "specialize",
-                 "the widths were halved down to the " + Twine(kMaxCpuTile) +
+                 "the widths were halved down to the " + Twine(most) +
                      " elements of a CPU tile");
   resetWidths(kernel);
   assignWithin(kernel, {}, 0, fitted);

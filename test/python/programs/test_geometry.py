@@ -5,7 +5,7 @@ import itertools
 import dace
 import numpy as np
 import pytest
-from harness import check
+from harness import check, compiled
 from samples import LAYOUTS, Samples, column_major, packed
 
 K, L, M, N, P = (dace.symbol(name) for name in "KLMNP")
@@ -48,6 +48,13 @@ def test_sizes_around_given_widths(widths, target):
 def test_widths_need_not_match_the_rank(rank, widths, target):
     for layout in LAYOUTS.values():
         check_scaled_add(target, (2, 3, 3, 5, 37)[-rank:], [layout] * 3, widths)
+
+
+def test_a_long_kernel_gets_a_smaller_cpu_tile_than_it_is_given():
+    def waves(a: dace.float32[N]):
+        a[:] = np.sin(a) + np.cos(a) + np.tanh(a) + np.exp(a)
+
+    assert "halved down to the 64 elements" in compiled("cpu", waves, (512,)).explain()
 
 
 def test_lengths_around_every_default_width(target):
