@@ -26,6 +26,7 @@ _promotable_scalars = scalar_to_symbol.find_promotable_scalars
 _can_fuse = StateFusion.can_be_applied
 _can_inline = InlineMultistateSDFG.can_be_applied
 _NARROW_CAST = re.compile(r"\b(uint\d+|int(8|16|32))\(")
+_ZERO_FACTOR = re.compile(r"\b0\)* \*|\* (\(|dace\.\w+)*0\)")
 _IDENTITIES = (ast.Is, ast.IsNot)
 _collect_constants = ConstantPropagation._collect_constants_for_region
 
@@ -59,14 +60,16 @@ def _verdict(condition: str) -> Any:
 def _exact_scalars(sdfg: SDFG, *args: Any, **kwargs: Any) -> set[str]:
     """What DaCe computes between states is algebra of integers, in which `x == 0.5` is false.
 
-    And it folds constants such as `np.int8(100)` as if they had no bounds.
+    It also folds `np.int8(100)` as if that had no bounds. And it takes `x - x` and `0 * x` for
+    constants, whose text it puts where `x` is unknown.
     """
     found = set(_promotable_scalars(sdfg, *args, **kwargs))
     for state in sdfg.states():
         for tasklet in (node for node in state.nodes() if isinstance(node, Tasklet)):
-            inputs = [sdfg.arrays[e.data.data] for e in state.in_edges(tasklet) if e.data.data]
-            is_narrow = not inputs and _NARROW_CAST.search(tasklet.code.as_string)
-            if is_narrow or not all(map(is_exact, inputs)):
+            inputs = [edge.data for edge in state.in_edges(tasklet) if edge.data.data]
+            misread = (_ZERO_FACTOR if inputs else _NARROW_CAST).search(tasklet.code.as_string)
+            repeats = len(set(map(str, inputs))) < len(inputs)
+            if misread or repeats or not all(is_exact(sdfg.arrays[m.data]) for m in inputs):
                 found -= {edge.data.data for edge in state.out_edges(tasklet)}
     return found
 

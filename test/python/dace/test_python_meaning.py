@@ -231,6 +231,16 @@ def scans_in_a_loop(A: Matrix):
             A[i] = np.cumsum(A[i])
 
 
+def cancels_a_scalar(A: Matrix, t: Indices):
+    s = np.int32(0)
+    for i in range(M):
+        if t[i] > s:
+            s = -(s - s)
+    for i in dace.map[0:M]:
+        A[i, 0] += t[i] - t[i] + 0 * t[i]
+    return s
+
+
 def reuses_names(A: Matrix, t: Indices):
     for k in range(3):
         A[k] += 1

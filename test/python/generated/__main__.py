@@ -13,7 +13,7 @@ import random
 import re
 import sys
 import tempfile
-from collections import Counter
+from collections import defaultdict
 from pathlib import Path
 
 from hypothesis.configuration import set_hypothesis_home_dir
@@ -73,9 +73,11 @@ def main() -> int:
         worker = Worker(options.target)
         with contextlib.closing(worker), contextlib.suppress(KeyboardInterrupt):
             _explore(options, worker, tally, found)
-    reasons = Counter(re.sub(r"\S*\.py\S*|\d+", "", text)[:150] for text in tally.refusals)
-    for reason, count in reasons.most_common():
-        print(f"{count} refused: {' '.join(reason.split())}")
+    refused = defaultdict(list)
+    for program, text in tally.refusals.items():
+        refused[" ".join(re.sub(r"\S*\.py\S*|\d+", "", text)[:150].split())].append(program.source)
+    for reason, sources in refused.items():
+        print(f"{len(sources)} refused: {reason}\n{min(sources, key=len)}")
     print(f"{options.target}: {len(found)} failures in {tally}")
     return bool(found)
 

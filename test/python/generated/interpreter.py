@@ -90,7 +90,8 @@ class Interpreter:
         """Changes the arrays among `arguments` in place."""
         self._steps_left, self._journal, arrays = most_steps, None, []
         for name, type_, keyword in self._parameters:
-            given = arguments[keyword]
+            # A symbol that the program never reads may be left out.
+            given = arguments[keyword] if "memref" in type_ else arguments.get(keyword, 0)
             if not isinstance(given, np.ndarray):
                 self._values[name] = arithmetic.fit(type_)(given)
                 continue

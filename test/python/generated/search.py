@@ -49,12 +49,12 @@ class Tally:
 
     programs: set[int] = field(default_factory=set)
     cases: Counter[str] = field(default_factory=Counter)
-    refusals: list[str] = field(default_factory=list)
+    refusals: dict[Program, str] = field(default_factory=dict)
 
     def add(self, program: Program, verdict: Verdict) -> None:
         self.programs.add(hash(program))
         self.cases += verdict.counts
-        self.refusals += [verdict.refusal] if verdict.refusal else []
+        self.refusals |= {program: verdict.refusal} if verdict.refusal else {}
 
     def __str__(self) -> str:
         cases = ", ".join(f"{count} {name}" for name, count in sorted(self.cases.items()))
