@@ -9,6 +9,7 @@ from typing import Any
 from dace import data
 from dace.frontend.python.newast import ProgramVisitor
 from dace.sdfg.nodes import AccessNode
+from dace.sdfg.state import SDFGState
 
 from tileflow.dace import sharing
 
@@ -77,7 +78,7 @@ def checked(visitor: ProgramVisitor, node: ast.AST, parse: Callable[[], Any]) ->
 
 
 def _writes(visitor: ProgramVisitor) -> Iterator[AccessNode]:
-    for state in visitor.cfg_target.all_states():
-        for edge in state.edges():
+    for block in visitor.cfg_target.all_control_flow_blocks():
+        for edge in block.edges() if isinstance(block, SDFGState) else ():
             if isinstance(edge.dst, AccessNode) and edge.dst_conn != "views":
                 yield edge.dst
