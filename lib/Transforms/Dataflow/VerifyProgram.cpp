@@ -20,6 +20,8 @@ using namespace mlir::tileflow;
 static constexpr int64_t kMaxRank = 64;
 /// The analyses take more than linear time in these.
 static constexpr int64_t kMaxIndicesAround = 64, kMaxRegionsAround = 200;
+/// Lowered code has vectors, which LLVM may take apart element by element.
+static constexpr int64_t kMaxVector = 1024;
 
 static bool isArray(Type type) {
   auto array = dyn_cast<MemRefType>(type);
@@ -126,6 +128,16 @@ static LogicalResult verifyLaunch(gpu::LaunchFuncOp launch) {
   return success();
 }
 
+static WalkResult verifyVectors(Operation *op) {
+  for (Type type : op->getResultTypes()) {
+    auto vector = dyn_cast<VectorType>(type);
+    if (vector && llvm::product_of(vector.getShape(), 1.0) > kMaxVector)
+      return op->emitError("a vector has at most ")
+             << kMaxVector << " elements, unlike " << type;
+  }
+  return WalkResult::advance();
+}
+
 static LogicalResult verifyOp(Operation *op) {
   if (failed(verifyArrays(op, op->getResultTypes())) ||
       failed(verifySubscripts(op)) ||
@@ -187,6 +199,8 @@ struct VerifyProgram : tileflow::impl::VerifyProgramPassBase<VerifyProgram> {
       if ((!program.isExternal() || programs.size() == 1) &&
           failed(verifyProgram(program)))
         return signalPassFailure();
+    if (getOperation().walk(verifyVectors).wasInterrupted())
+      return signalPassFailure();
     if (programs.size() != 1) {
       emitError(getOperation().getLoc(), "expected one func.func, found ")
           << programs.size()

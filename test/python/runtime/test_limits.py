@@ -116,3 +116,15 @@ func.func @turn(%a: memref<2x2xf32>, %b: memref<2x2xf32>) {
 def test_a_dense_array_needs_a_type_with_a_width(elements):
     with pytest.raises(tileflow.CompileError, match=r"deep.mlir:1: expected an array of a type"):
         build(f"module attributes {{a.b = array<{elements}>}} {{}}")
+
+
+def test_a_vector_in_lowered_code():
+    text = """
+gpu.module @kernels {
+  gpu.func @wide(%x: f32) kernel {
+    %all = vector.broadcast %x : f32 to vector<2147483648xf32>
+    gpu.return
+  }
+}"""
+    with pytest.raises(tileflow.CompileError, match=r"deep.mlir:4.*at most 1024 elements"):
+        build(text + of_rank(1))
