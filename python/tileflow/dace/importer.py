@@ -32,10 +32,10 @@ def import_program(
 
 def translate(sdfg: dace.SDFG, name: str, origin: Location | None) -> str:
     """The MLIR of an SDFG, as a function called `name` that is defined at `origin`."""
-    if origin is None or not origin.line:
-        origin = own_location(sdfg) or block_location(sdfg) or origin or Location(sdfg.name, 0)
-    function = Function(name, origin)
+    function = Function(name, origin or Location(sdfg.name, 0))
     try:
+        if not (origin and origin.line) and (own := own_location(sdfg) or block_location(sdfg)):
+            function = Function(name, own)
         translate_sdfg(bind_arguments(function, prepare(function.builder, sdfg)))
     except Error:
         raise

@@ -272,3 +272,12 @@ def test_a_result_that_is_too_large_for_the_host(size):
     with pytest.raises(tileflow.ExecutionError, match="no memory for the result"):
         program(np.ones(size))
     assert program(np.ones(2)).sum() == 8
+
+
+def test_a_saved_location_that_is_no_text_is_refused():
+    record = dace.SDFG("odd").to_json()
+    place = {"start_line": 1, "start_column": 0, "end_line": 1, "end_column": 0}
+    record["attributes"]["debuginfo"] = {"type": "DebugInfo", "filename": {"a": 1}, **place}
+    Path("odd.sdfg").write_text(json.dumps(record))
+    with pytest.raises(tileflow.CompileError, match=r"odd\.sdfg.*cannot translate"):
+        tileflow.compile("odd.sdfg", "cpu")
