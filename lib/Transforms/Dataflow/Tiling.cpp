@@ -325,19 +325,25 @@ static void assignWithin(df::MapOp map, SmallVector<BlockArgument> indices,
     }
 }
 
-void tileflow::assignWidths(df::MapOp kernel, ArrayRef<int64_t> widths,
-                            bool gpu) {
+static SmallVector<int64_t> fitForCpu(df::MapOp kernel,
+                                      ArrayRef<int64_t> widths) {
   SmallVector<int64_t> fitted(widths);
   int64_t most = std::clamp<int64_t>(
       llvm::bit_floor<uint64_t>(kMaxCpuWork /
                                 std::max<int64_t>(Profile(kernel).work, 1)),
       tile::kWarpSize, kMaxCpuTile);
-  while (!gpu && computeProduct(fitted) > most)
+  while (computeProduct(fitted) > most)
     *llvm::max_element(fitted) /= 2;
   if (ArrayRef(fitted) != widths)
     remarkMissed(kernel, "specialize",
                  "the widths were halved down to the " + Twine(most) +
                      " elements of a CPU tile");
+  return fitted;
+}
+
+void tileflow::assignWidths(df::MapOp kernel, ArrayRef<int64_t> widths,
+                            bool gpu) {
+  auto fitted = gpu ? SmallVector<int64_t>(widths) : fitForCpu(kernel, widths);
   resetWidths(kernel);
   assignWithin(kernel, {}, 0, fitted);
 }

@@ -142,7 +142,7 @@ def _membership(test: ast.Compare, items: Sequence[ast.expr]) -> ast.expr:
         ast.Compare(left, [equals], [item]) for left, item in zip(lefts, items, strict=True)
     ]
     # Python evaluates all the items.
-    if any(syntax.is_program_call(node) for item in items for node in ast.walk(item)):
+    if syntax.program_calls(*items):
         return reduce(lambda x, y: ast.BinOp(x, ast.BitOr() if is_in else ast.BitAnd(), y), parts)
     return ast.BoolOp(join, parts) if parts[1:] else parts[0]
 
@@ -157,7 +157,7 @@ def _guards_a_read(test: ast.expr) -> bool:
         return _guards_a_read(test.operand)
     if not isinstance(test, ast.BoolOp):
         return False
-    if any(syntax.is_program_call(node) for part in test.values[1:] for node in ast.walk(part)):
+    if syntax.program_calls(*test.values[1:]):
         return True
     tested: set[str] = set()
     tests_a_size = False

@@ -69,14 +69,13 @@ def _name_items(loop: ast.For) -> list[ast.stmt]:
     """Gives a variable to each item that the body may change, as Python evaluates them first."""
     if not isinstance(loop.iter, ast.Tuple | ast.List):
         return []
-    nodes = [node for statement in loop.body for node in ast.walk(statement)]
-    inner = [node for node in nodes if isinstance(node, ast.stmt)]
+    inner = [node for part in loop.body for node in ast.walk(part) if isinstance(node, ast.stmt)]
     stored = set(syntax.stored_names(*loop.body))
     changed = stored.union(*map(sharing.changed, inner), *map(sharing.passed, inner))
-    changed.update(syntax.names(*filter(syntax.is_program_call, nodes)))
+    changed.update(syntax.names(*syntax.program_calls(*loop.body)))
     named = []
     for position, item in enumerate(loop.iter.elts):
-        calls = any(map(syntax.is_program_call, ast.walk(item)))
+        calls = syntax.program_calls(item)
         if calls or sharing.used(ast.Expr(item)) & (stored if type(item) is ast.Name else changed):
             named.append(syntax.assign(name := f"{_ITEM}{loop.lineno}_{position}", item, item))
             loop.iter.elts[position] = ast.copy_location(syntax.load(name), item)

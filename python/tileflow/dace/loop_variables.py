@@ -19,14 +19,15 @@ class _CounterKeeper(syntax.Transformer):
 
     def __init__(self, function: ast.FunctionDef) -> None:
         super().__init__(function)
+        counters = syntax.counters(function)
         self._kept = {
             loop: name
-            for loop, name in syntax.counters(function).items()
+            for loop, name in counters.items()
             if liveness.is_read_after(function, loop, name)
         }
         self._variables = {*self._kept.values()} | {
             name
-            for name in syntax.counters(function).values()
+            for name in counters.values()
             if any(sharing.binds(node, name) for node in ast.walk(function))
         }
 

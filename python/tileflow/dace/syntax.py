@@ -106,9 +106,10 @@ def counters(function: ast.AST) -> dict[ast.For, str]:
     return found
 
 
-def is_program_call(node: ast.AST) -> bool:
-    """DaCe puts the object of a called program in the place of its name."""
-    return isinstance(node, ast.Call) and isinstance(node.func, ast.Constant)
+def program_calls(*trees: ast.AST) -> list[ast.Call]:
+    """The calls of programs, whose objects DaCe has put in the place of their names."""
+    calls = (node for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Call))
+    return [call for call in calls if isinstance(call.func, ast.Constant)]
 
 
 def load(name: str) -> ast.Name:
