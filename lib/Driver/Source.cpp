@@ -4,6 +4,8 @@
 
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/Parser/Parser.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringSet.h"
 #include "llvm/Support/MemoryBufferRef.h"
 
 using namespace mlir;
@@ -20,12 +22,28 @@ static bool take(StringRef &rest, StringRef token) {
   return rest.consume_front(token);
 }
 
+/// Drops the alias of a type at the start of `rest`, and returns its name.
+static StringRef takeAlias(StringRef &rest) {
+  if (!rest.consume_front("!"))
+    return {};
+  StringRef name = rest.take_while(
+      [](char c) { return llvm::isAlnum(c) || StringRef("$._-").contains(c); });
+  rest = rest.drop_front(name.size());
+  return name;
+}
+
+/// Drops `index` at the start of `rest`, or one of its `aliases`.
+static bool takeIndex(StringRef &rest, const llvm::StringSet<> &aliases) {
+  return take(rest, "index") || aliases.contains(takeAlias(rest));
+}
+
 /// Whether a dense array of `index` starts at `at`.
 /// Upstream's parser asks for the width of its elements, and crashes.
-static bool startsIndexArray(StringRef text, size_t at) {
+static bool startsIndexArray(StringRef text, size_t at,
+                             const llvm::StringSet<> &aliases) {
   StringRef rest = text.substr(at);
   return rest.consume_front("array") && !text.take_front(at).ends_with(".") &&
-         take(rest, "<") && take(rest, "index");
+         take(rest, "<") && takeIndex(rest, aliases);
 }
 
 /// Whether the axes of a linalg.broadcast, reduce or transpose start at `at`,
@@ -55,6 +73,7 @@ static llvm::Error checkText(StringRef text, StringRef name) {
                                    ": " + reason);
   };
   int64_t open = 0, operators = 0;
+  llvm::StringSet<> indexAliases;
   for (size_t at = 0; at < text.size(); ++at) {
     StringRef rest = text.substr(at);
     if (text[at] == '"') {
@@ -66,9 +85,12 @@ static llvm::Error checkText(StringRef text, StringRef name) {
       ++at;
     } else if (startsBadAxes(text, at)) {
       return refuse(at, "expected a list of axes, such as '= [0, 1]'");
-    } else if (startsIndexArray(text, at)) {
+    } else if (startsIndexArray(text, at, indexAliases)) {
       return refuse(at, "expected an array of a type with a width, such as "
                         "'array<i64: 0, 1>'");
+    } else if (StringRef alias = takeAlias(rest); !alias.empty()) {
+      if (take(rest, "=") && takeIndex(rest, indexAliases))
+        indexAliases.insert(alias);
     } else {
       open += StringRef("([{<").contains(text[at]);
       open -= open && StringRef(")]}>").contains(text[at]);

@@ -10,6 +10,7 @@ import tileflow
 from tileflow.compiler import Source
 
 CELL = "memref<1xf32>"
+ALIASES = "!i = index !also-i=!i !i_wide = i64"
 
 
 def nested(opening, depth):
@@ -112,10 +113,16 @@ func.func @turn(%a: memref<2x2xf32>, %b: memref<2x2xf32>) {
         build(text.replace("AXES", axes))
 
 
-@pytest.mark.parametrize("elements", ["index: 1", " // of\n index"])
+@pytest.mark.parametrize("elements", ["index: 1", " // of\n index", "!i: 1", " !also-i: 1"])
 def test_a_dense_array_needs_a_type_with_a_width(elements):
     with pytest.raises(tileflow.CompileError, match=r"deep.mlir:1: expected an array of a type"):
-        build(f"module attributes {{a.b = array<{elements}>}} {{}}")
+        build(f"{ALIASES} module attributes {{a.b = array<{elements}>}} {{}}")
+
+
+def test_a_dense_array_may_name_its_type():
+    cell = np.zeros(1, np.float32)
+    build(f"{ALIASES} module attributes {{a.b = array<!i_wide: 1>}} {{{of_rank(1)}}}")(cell)
+    assert cell == 1
 
 
 def test_a_vector_in_lowered_code():
