@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import operator
 from collections.abc import Callable
@@ -146,20 +147,34 @@ def _register(name: str, function: Callable[..., str], *first: str) -> Correctio
     return reduction
 
 
+def _better(site: Site, name: str, *pair: Any) -> Any:
+    """DaCe wraps the -1 in `min(unsigned, -1)`. Such a literal beats every element, or none."""
+    for element, literal in (pair, pair[::-1]):
+        is_single = site.array(element) and math.prod(site.shape(element)) == 1
+        if is_single and site.kind(element) in "iu" and type(literal) is int:
+            limits = numpy.iinfo(site.dtype(element).type)
+            if literal < limits.min if name == "min" else literal > limits.max:
+                return site.original(name, literal, literal)
+            if not limits.min <= literal <= limits.max:
+                return add_scalar(site.visitor, element, site.dtype(element))
+    return site.original(name, *pair)
+
+
 def _register_extreme(name: str) -> None:
     reduction = corrects(f"numpy.a{name}")(_register(name, _extreme, name))
 
     @corrects(name)
     def of_python(site: Site, *operands: Any) -> Any:
         """DaCe returns a single operand as it is."""
+        better = functools.partial(_better, site, name)
         match operands:
             case [list() | tuple() as listed]:
-                return site.original(name, *listed)
+                return functools.reduce(better, listed)
             case [vector] if len(site.shape(vector)) < 2:
                 return reduction(site, vector)
             case [_]:
                 raise ValueError(f"`{name}` takes a vector; use np.{name}")
-        return site.original(name, *operands)
+        return functools.reduce(better, operands)
 
     @corrects(f"numpy.arg{name}", f".arg{name}")
     def position(site: Site, a: str, axis: Any = None, *args: Any, **options: Any) -> Any:

@@ -49,6 +49,7 @@ np.einsum("ij, j -> i", I, x); np.einsum("ij,kj", A[::2, 1:], A[:, 1:]); np.eins
 np.linalg.solve(I, t); np.linalg.solve(Z, x); np.fft.fft(Z[:, 0]); np.fft.ifft(t)
 np.fft.fft(Z[1:2]) + (A - A[:, 0:1]); np.fft.fft(Z[:, 0:1], axis=0)
 sum(B); max(x) + x; min(x) + x; max((x[0], x[1])) + x; abs(Z); A.prod(0); np.prod(B, axis=1)
+min(U[0, 0], -1) + x; max(-1, U[0, 0]) + x; max(U[0, 0], 300) + x; min(U[0, 0], -1, s, 256) + x
 math.sqrt(2) * x; math.sqrt(FIVE) * F; math.exp(t[0]) + x; math.log(k) + x
 np.add.reduce(A, None) + x; np.add.reduce(B, 1); np.maximum.reduce(A - 99, initial=0)
 np.logical_and.reduce(A); np.add.accumulate(B); np.subtract.accumulate(x)
