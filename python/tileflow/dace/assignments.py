@@ -9,6 +9,7 @@ from __future__ import annotations
 import ast
 import copy
 from collections.abc import Callable, Hashable, Mapping
+from functools import partial
 from typing import Any
 
 import dace
@@ -17,7 +18,7 @@ from dace import data, symbolic
 from dace.frontend.python.common import DaceSyntaxError
 from dace.frontend.python.newast import ProgramVisitor
 
-from tileflow.dace import effects, locations, promotion, sharing
+from tileflow.dace import copied_views, effects, locations, promotion, sharing
 from tileflow.dace.building import add_scalar, descriptor_of, elementwise
 from tileflow.dace.sharing import Event
 from tileflow.mlir.builder import Location
@@ -48,7 +49,8 @@ def visit(visitor: ProgramVisitor, node: ast.AST) -> Any:
     if hasattr(node, _RESULT):
         return getattr(node, _RESULT)
     try:
-        result = effects.checked(visitor, node, lambda: promotion.visit(visitor, node))
+        parse = partial(promotion.visit, visitor, node)
+        result = effects.checked(visitor, node, partial(copied_views.noted, visitor, node, parse))
     except Exception as error:
         if hasattr(node, "lineno"):
             vars(error).setdefault(locations.OF_ERROR, Location(visitor.filename, node.lineno))

@@ -1,4 +1,4 @@
-"""Refuses writes that DaCe would lose, and writes that it would make although Python does not."""
+"""Refuses writes that DaCe would make although Python does not."""
 
 from __future__ import annotations
 
@@ -11,17 +11,7 @@ from dace.frontend.python.newast import ProgramVisitor
 from dace.sdfg.nodes import AccessNode
 from dace.sdfg.state import SDFGState
 
-from tileflow.dace import sharing
-
-_COPIED_VIEWS = ("T", "flip", "imag", "real", "rot90", "transpose")
-_IS_WRITTEN, _IS_EXTRA = "tileflow_written_view", "tileflow_is_extra"
-
-
-def mark_written(function: ast.AST) -> None:
-    """Notes the views that are written."""
-    for node in ast.walk(function):
-        for target in sharing.written(node) if isinstance(node, ast.stmt) else ():
-            _mark_views(target)
+_IS_EXTRA = "tileflow_is_extra"
 
 
 def mark_optional(function: ast.AST) -> None:
@@ -44,19 +34,9 @@ def mark_extra(*expressions: ast.expr) -> None:
                 setattr(node, _IS_EXTRA, True)
 
 
-def _mark_views(target: ast.expr) -> None:
-    match target:
-        case ast.Attribute(_, name) | ast.Call(ast.Attribute(_, name)) if name in _COPIED_VIEWS:
-            setattr(target, _IS_WRITTEN, name)
-    match target:
-        case ast.Subscript(base) | ast.Attribute(base) | ast.Call(ast.Attribute(base)):
-            _mark_views(base)
-
-
 def checked(visitor: ProgramVisitor, node: ast.AST, parse: Callable[[], Any]) -> Any:
     """What `parse` makes of a node, unless that has the wrong effect."""
-    view, is_extra = getattr(node, _IS_WRITTEN, None), hasattr(node, _IS_EXTRA)
-    if not view and not is_extra:
+    if not hasattr(node, _IS_EXTRA):
         return parse()
     arrays, writes = set(visitor.sdfg.arrays), set(_writes(visitor))
     result = parse()
@@ -65,11 +45,7 @@ def checked(visitor: ProgramVisitor, node: ast.AST, parse: Callable[[], Any]) ->
         array = visitor.sdfg.arrays.get(name)
         return name not in arrays and array and array.transient and not isinstance(array, data.View)
 
-    if view and any(map(is_new, result if isinstance(result, list) else [result])):
-        raise ValueError(
-            f"this writes to `{view}` of an array, which is a copy here; write to the array itself"
-        )
-    if is_extra and not all(is_new(write.data) for write in set(_writes(visitor)) - writes):
+    if not all(is_new(write.data) for write in set(_writes(visitor)) - writes):
         raise ValueError(
             "this call writes an array, and might not be made just when Python makes it; "
             "give it a statement of its own"

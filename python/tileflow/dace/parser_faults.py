@@ -21,6 +21,7 @@ from sympy.printing.str import StrPrinter
 
 from tileflow.dace import (
     attributes,
+    copied_views,
     effects,
     loop_faults,
     map_bodies,
@@ -139,6 +140,7 @@ def _parse_program(visitor: ProgramVisitor, program: ast.AST, *args: Any, **kwar
         # DaCe makes a float64 of `eps = 1e-5` or `math.sqrt(N)`, so such operands get a mark.
         python_numbers.mark_operands(program, visitor.globals)
     parsed = _parse_function(visitor, program, *args, **kwargs)
+    copied_views.check(visitor)
     map_bodies.add_outputs(visitor)
     return parsed
 

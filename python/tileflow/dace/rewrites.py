@@ -7,13 +7,13 @@ import itertools
 from collections.abc import Sequence
 from typing import NoReturn
 
-from tileflow.dace import effects, laziness, loop_variables, sharing, syntax
+from tileflow.dace import copied_views, laziness, loop_variables, sharing, syntax
 from tileflow.dace.syntax import Transformer, assign, load, rename
 
 
 def rewrite(function: ast.FunctionDef, scalars: set[str]) -> None:
     """Changes the function in place. `scalars` are the parameters that are no arrays."""
-    effects.mark_written(function)
+    copied_views.mark(function)
     _ElseRemover(function).generic_visit(function)
     loop_variables.separate(function)
     ast.fix_missing_locations(function)

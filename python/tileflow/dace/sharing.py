@@ -73,6 +73,12 @@ def assigned(statement: ast.AST) -> Iterator[tuple[ast.expr, ast.expr | None]]:
             yield from _pairs(target, None)
 
 
+def bound(node: ast.AST) -> list[str]:
+    """Each variable that is bound in a piece of code, as often as it is."""
+    targets = (target for part in ast.walk(node) for target, _ in assigned(part))
+    return [target.id for target in targets if isinstance(target, ast.Name)]
+
+
 def binds(statement: ast.AST, name: str) -> bool:
     """Whether a statement is an assignment with `name` itself among its targets."""
     targets = () if isinstance(statement, ast.For) else assigned(statement)
@@ -136,8 +142,7 @@ class Sharing:
         self._function = function
         self._parameters = {n.arg for n in ast.walk(function.args) if isinstance(n, ast.arg)}
         self._parameters.update(outer)
-        bound = (target for node in ast.walk(function) for target, _ in assigned(node))
-        sites = Counter(target.id for target in bound if isinstance(target, ast.Name))
+        sites = Counter(bound(function))
         sites.update(self._parameters)
         self._rebound = {name for name, count in sites.items() if count > 1}
         self._used, self._changed = cache(used), cache(changed)
