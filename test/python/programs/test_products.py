@@ -73,6 +73,8 @@ def test_element_types(function, dtype, calls, m, k, n, target):
 def test_the_parts_of_a_long_inner_axis_are_not_added_one_by_one(target):
     random = np.random.default_rng(0)
     a, b = random.random((2, 40_000), np.float32), random.random((40_000, 12), np.float32)
+    # A CPU would call BLAS at this size, but not for reversed rows.
+    a = a[::-1] if target == "cpu" else a
     *_, memory = copies(target, a, b)
     memory.call(compiled(target, product_f32))
     error = np.abs(memory.results[0] / (a.astype(np.float64) @ b) - 1)
