@@ -136,7 +136,7 @@ class _Watcher(ast.NodeTransformer):
         self.generic_visit(node)
         if isinstance(target := node.targets[0], ast.Subscript):
             node.value = _call("copy", node.value)
-            if isinstance(target.slice, ast.Subscript | ast.Attribute):
+            if not isinstance(target.slice, ast.Slice | ast.Tuple):
                 target.slice = _call("copy", target.slice)
         return node
 

@@ -79,6 +79,11 @@ def test_a_mask_is_read_before_its_array_is_written(target):
     comparison.check(target, Program(source, "dace"), Case({"N": 9}))
 
 
+def test_the_reference_also_reads_first_a_mask_that_a_call_returns():
+    source = "def generated(a: dace.bool[N, N]):\n    a[np.flip(a)] = False"
+    comparison.check("cpu", Program(source, "dace"), Case({"N": 9}))
+
+
 def test_random_choices_reach_the_compiler():
     source = """
     def generated(a: dace.int32[M, N], b: dace.int32[M, N]):
